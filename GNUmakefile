@@ -1,0 +1,71 @@
+# `make` builds build/libucprof.so and build/ucprof, and never installs packages.
+# Sources are found by folder. Further targets live in scripts/*.mk and tests/**/*.mk.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# A folder named x86 is built for x86-64 alone, one named portable for everything else.
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+FOREIGN := $(if $(filter x86_64,$(ARCH)),portable,x86)
+sources = $(sort $(shell find $(1) -name $(FOREIGN) -prune -o -name '*.[cS]' -print))
+objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
+
+LIBRARY_SOURCES := $(call sources,ompt preload)
+COMMAND_SOURCES := $(call sources,analysis microbench preload/platform)
+LIBRARY_OBJECTS := $(call objects,library,$(LIBRARY_SOURCES))
+COMMAND_OBJECTS := $(call objects,command,$(COMMAND_SOURCES))
+
+# omp-tools.h sits among clang's own headers, which must not hide the compiler's.
+OMPT_INCLUDE ?= $(dir $(lastword $(sort $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \
+	/usr/lib*/clang/*/include/omp-tools.h))))
+COMMAND_PACKAGES := zlib jansson libdw libelf hwloc
+
+PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE $(addprefix -idirafter ,$(OMPT_INCLUDE))
+PROJECT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	$(if $(WERROR),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD -MP
+
+# Without vector registers the library cannot disturb the program's floating-point state.
+LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	$(if $(filter x86_64 aarch64,$(ARCH)),-mgeneral-regs-only)
+LIBRARY_LDFLAGS := -shared -Wl,-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic \
+	-Wl,--version-script=preload/exports.map
+COMMAND_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES)) $(SANITIZER_FLAGS)
+COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES)) -liberty -lm -pthread
+
+.PHONY: all clean
+all: $(BUILD)/libucprof.so $(BUILD)/ucprof
+
+$(BUILD)/libucprof.so: $(LIBRARY_OBJECTS) preload/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LDFLAGS) -o $@ $(LIBRARY_OBJECTS) -ldl -pthread
+
+$(BUILD)/ucprof: $(COMMAND_OBJECTS)
+	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBS)
+
+$(BUILD)/library/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIBRARY_CFLAGS) -c -o $@ $<
+
+$(BUILD)/library/%.o: %.S
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIBRARY_CFLAGS) -c -o $@ $<
+
+$(BUILD)/command/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(COMMAND_CFLAGS) -c -o $@ $<
+
+$(BUILD)/command/%.o: %.S
+	@mkdir -p $(@D)
+	$(COMPILE) $(COMMAND_CFLAGS) -c -o $@ $<
+
+clean:
+	rm -rf $(BUILD)
+
+include $(sort $(shell find scripts tests -name '*.mk'))
+-include $(LIBRARY_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)

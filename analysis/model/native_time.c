@@ -1,0 +1,45 @@
+#include "analysis/model/native_time.h"
+
+#include <math.h>
+
+/* Recording addresses costs the program at most this many times what simulating them costs. */
+static const double recording_per_simulation = 3;
+/* The pace of the fast code is trusted once it has run this share of the instructions. */
+static const double least_fast_share = 0.2;
+/* Without that pace, a time counts as an estimate only if it cannot be further off than this. */
+static const double largest_doubt = 0.2;
+
+struct excess {
+    double ns, doubt_ns;
+};
+
+static struct excess thread_excess(const struct thread_effort *thread)
+{
+    double timed = thread->tool_ns + thread->simulator_ns;
+    double most_recording =
+        fmin(thread->traced_ns, recording_per_simulation * thread->simulator_ns);
+    double fast_instructions = thread->instructions - thread->traced_instructions;
+    if (fast_instructions <= least_fast_share * thread->instructions)
+        return (struct excess){timed, most_recording};
+
+    double fast_ns = fmax(0, thread->busy_ns - timed - thread->traced_ns);
+    double traced_at_fast_pace = thread->traced_instructions * fast_ns / fast_instructions;
+    double recording = fmin(fmax(0, thread->traced_ns - traced_at_fast_pace), most_recording);
+    return (struct excess){timed + recording, 0};
+}
+
+struct native_time native_time_estimate(double wall_ns, const struct thread_effort *threads,
+                                        size_t count)
+{
+    /* The others wait for the thread that was held up most. */
+    struct excess worst = {0, 0};
+    for (size_t i = 0; i < count; i++) {
+        struct excess excess = thread_excess(&threads[i]);
+        worst.ns = fmax(worst.ns, excess.ns);
+        worst.doubt_ns = fmax(worst.doubt_ns, excess.doubt_ns);
+    }
+    double ns = wall_ns - worst.ns;
+    if (ns <= 0)
+        return (struct native_time){wall_ns, false};
+    return (struct native_time){ns, worst.doubt_ns <= largest_doubt * ns};
+}

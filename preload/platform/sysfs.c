@@ -1,0 +1,81 @@
+#include "preload/platform/sysfs.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *sysfs_root(void)
+{
+    const char *root = getenv("UCPROF_SYSFS");
+    return root && *root ? root : "/sys";
+}
+
+int read_text_file(const char *path, char *text, size_t size)
+{
+    text[0] = '\0';
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ssize_t length = TEMP_FAILURE_RETRY(read(fd, text, size - 1));
+    int error = errno;
+    close(fd);
+    if (length < 0)
+        return -error;
+    if (length > 0 && text[length - 1] == '\n')
+        length--;
+    text[length] = '\0';
+    return 0;
+}
+
+static int read_below_root(char *text, size_t size, const char *path_format, va_list arguments)
+{
+    char path[PATH_MAX];
+    text[0] = '\0';
+    size_t length = snprintf(path, sizeof path, "%s/", sysfs_root());
+    if (length < sizeof path)
+        length += vsnprintf(path + length, sizeof path - length, path_format, arguments);
+    return length < sizeof path ? read_text_file(path, text, size) : -ENAMETOOLONG;
+}
+
+int sysfs_read_text(char *text, size_t size, const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    int result = read_below_root(text, size, path_format, arguments);
+    va_end(arguments);
+    return result;
+}
+
+int sysfs_read_number(uint64_t *number, const char *path_format, ...)
+{
+    char text[32];
+    va_list arguments;
+    va_start(arguments, path_format);
+    int result = read_below_root(text, sizeof text, path_format, arguments);
+    va_end(arguments);
+    if (result < 0)
+        return result;
+    if (!isdigit((unsigned char)text[0]))
+        return -EINVAL;
+    *number = strtoull(text, NULL, 10);
+    return 0;
+}
+
+unsigned cpu_list_count(const char *list)
+{
+    unsigned count = 0;
+    while (isdigit((unsigned char)*list)) {
+        char *end;
+        unsigned long first = strtoul(list, &end, 10);
+        unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+        if (last >= first)
+            count += last - first + 1;
+        list = *end == ',' ? end + 1 : end;
+    }
+    return count;
+}

@@ -1,0 +1,25 @@
+/* Reads the kernel's small text files. Nothing here allocates; any thread may call it. */
+#ifndef UCPROF_PLATFORM_SYSFS_H
+#define UCPROF_PLATFORM_SYSFS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* "/sys", or what UCPROF_SYSFS puts in its place. */
+const char *sysfs_root(void);
+
+/* Reads the start of any file as a string without its last newline. Returns 0 or -errno. */
+int read_text_file(const char *path, char *text, size_t size);
+
+/* The same for a path below sysfs_root(). */
+int sysfs_read_text(char *text, size_t size, const char *path_format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Reads the decimal number that a file starts with. Returns 0 or -errno. */
+int sysfs_read_number(uint64_t *number, const char *path_format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* How many CPUs a list such as "0-3,8" names. */
+unsigned cpu_list_count(const char *list);
+
+#endif

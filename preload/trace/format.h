@@ -1,0 +1,86 @@
+/* The numbers and names of the trace format, which docs/trace-format.md describes.
+ * Released values never change: new ones are added at the end of their list. */
+#ifndef UCPROF_TRACE_FORMAT_H
+#define UCPROF_TRACE_FORMAT_H
+
+#define TRACE_MAGIC "ucprof-trace\n"
+#define TRACE_SUFFIX ".ucprof.gz"
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_OLDEST_READER = 1, /* the lowest version whose reader understands what we write */
+
+    TRACE_MEMBER_MAX = 1 << 20, /* bytes in one gzip member, uncompressed */
+    TRACE_STRING_MAX = 4096,
+    TRACE_MODULES_MAX = 1 << 16,
+    TRACE_REGIONS_MAX = 1 << 16,
+    TRACE_THREADS_MAX = 1 << 16,
+};
+
+enum trace_chunk {
+    TRACE_CHUNK_INFO = 1,
+    TRACE_CHUNK_MODULE = 2,
+    TRACE_CHUNK_REGION = 3,
+    TRACE_CHUNK_EVENTS = 4,
+    TRACE_CHUNK_TRAFFIC = 5,
+    TRACE_CHUNK_PROGRESS = 6,
+    TRACE_CHUNK_END = 7,
+};
+
+enum trace_region_flag {
+    TRACE_REGION_UNCOUNTED = 1 << 0, /* a filter left it out: timed, at native speed */
+};
+
+/* The low bits of an event's first number. The rest is the region. */
+enum trace_event_flag {
+    TRACE_EVENT_SHARE = 1 << 0,    /* one thread's work in a call; otherwise the call itself */
+    TRACE_EVENT_COUNTERS = 1 << 1, /* a mask and values follow */
+    TRACE_EVENT_NESTED = 1 << 2,   /* a call made inside another region */
+};
+enum {
+    TRACE_EVENT_FLAG_BITS = 3
+};
+
+enum trace_precision {
+    TRACE_DOUBLE,
+    TRACE_SINGLE,
+    TRACE_HALF,
+    TRACE_EXTENDED, /* x87 */
+    TRACE_PRECISIONS,
+};
+
+enum trace_width {
+    TRACE_SCALAR,
+    TRACE_128_BITS,
+    TRACE_256_BITS,
+    TRACE_512_BITS,
+    TRACE_WIDTHS,
+};
+
+/* Bit numbers in an event's mask. */
+enum trace_counter {
+    TRACE_INSTRUCTIONS = 0,
+    TRACE_L1_BYTES = 1,
+    TRACE_TOOL_NS = 2,      /* in ucprof's own code: translating and bookkeeping */
+    TRACE_SIMULATOR_NS = 3, /* in the cache model */
+    TRACE_TRACED_NS = 4,    /* running code that records its addresses, the two above left out */
+    TRACE_TRACED_INSTRUCTIONS = 5,
+    TRACE_FLOPS = 6, /* the first of 16: see trace_flop_counter */
+    TRACE_L2_BYTES = TRACE_FLOPS + TRACE_PRECISIONS * TRACE_WIDTHS,
+    TRACE_LLC_BYTES,
+    TRACE_DRAM_BYTES,
+    /* How often counting stopped early. Any of these makes the region partly counted. */
+    TRACE_MISSED_CODE,   /* code that cannot be translated */
+    TRACE_MISSED_JUMP,   /* a signal handler left by a jump */
+    TRACE_MISSED_TASKS,  /* tasks may have run after counting ended */
+    TRACE_MISSED_MEMORY, /* ucprof ran out of memory */
+    TRACE_COUNTERS,
+};
+
+static inline enum trace_counter trace_flop_counter(enum trace_precision precision,
+                                                    enum trace_width width)
+{
+    return (enum trace_counter)(TRACE_FLOPS + precision * TRACE_WIDTHS + width);
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* One profile for each kind of machine, under $XDG_CACHE_HOME/ucprof or ~/.cache/ucprof. */
+#ifndef UCPROF_MICROBENCH_MACHINE_CACHE_H
+#define UCPROF_MICROBENCH_MACHINE_CACHE_H
+
+#include "microbench/machine.h"
+#include "preload/platform/failure.h"
+
+#include <limits.h>
+
+enum {
+    MACHINE_CACHE_STORED,
+    MACHINE_CACHE_KEPT_FULLER,
+};
+
+/* Whether two hosts agree in everything but their names. */
+bool same_kind_of_machine(const struct host *one, const struct host *other);
+
+/* Where the host's profile is or would be. Returns 0 or -errno. */
+int machine_cache_path(char path[PATH_MAX], const struct host *host, struct failure *failure);
+
+/* Returns 0, -ENOENT if none is cached, or another error of machine_load. */
+int machine_cache_load(struct machine *machine, const struct host *host, struct failure *failure);
+
+/* Keeps a cached profile that has more threads, or as many and is the only one not quick.
+ * Returns one of the values above, or -errno. */
+int machine_cache_store(const struct machine *machine, struct failure *failure);
+
+#endif

@@ -1,0 +1,29 @@
+/* Machine profiles as JSON; docs/machine-profile.md has the format. */
+#ifndef UCPROF_MICROBENCH_MACHINE_FILE_H
+#define UCPROF_MICROBENCH_MACHINE_FILE_H
+
+#include "microbench/machine.h"
+#include "preload/platform/failure.h"
+
+#include <stddef.h>
+
+#define MACHINE_FORMAT "ucprof-machine"
+
+enum {
+    MACHINE_FORMAT_VERSION = 1,
+};
+
+/* Returns 0, -ENOTSUP for a newer version or -EINVAL. `name` stands for the text in errors. */
+int machine_parse(struct machine *machine, const char *text, size_t size, const char *name,
+                  struct failure *failure);
+
+/* The same for a file, with -errno if it cannot be read. */
+int machine_load(struct machine *machine, const char *path, struct failure *failure);
+
+/* Returns the JSON text for the caller to free, or NULL if memory ran out. */
+char *machine_format(const struct machine *machine);
+
+/* Replaces a file in one step, and writes straight to a device or pipe. Returns 0 or -errno. */
+int machine_save(const struct machine *machine, const char *path, struct failure *failure);
+
+#endif

@@ -1,0 +1,115 @@
+#include "microbench/machine_file.h"
+
+#include "microbench/save_text.h"
+#include "preload/platform/printable.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Jansson passes a NULL from a failed allocation upwards, and so do these. */
+static json_t *put(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *figure_json(double figure)
+{
+    return isfinite(figure) ? json_real(figure) : json_null();
+}
+
+static json_t *figures_json(const char *const *keys, const double *figures, unsigned count)
+{
+    json_t *object = json_object();
+    for (unsigned i = 0; i < count; i++)
+        object = put(object, keys[i], figure_json(figures[i]));
+    return object;
+}
+
+/* A host's name can hold any bytes, and JSON only UTF-8. */
+static json_t *text_json(const char *text)
+{
+    char printable[sizeof(struct host)];
+    snprintf(printable, sizeof printable, "%s", text);
+    make_printable(printable);
+    return *printable ? json_string(printable) : json_null();
+}
+
+static json_t *host_json(const struct host *host)
+{
+    return json_pack("{so so so so}", "name", text_json(host->name), "cpu", text_json(host->cpu),
+                     "cpus", host->cpus ? json_integer(host->cpus) : json_null(), "caches",
+                     text_json(host->caches));
+}
+
+static json_t *put_roofs(json_t *object, const struct roofs *roofs)
+{
+    json_t *widths = json_object();
+    for (unsigned precision = 0; precision < MACHINE_PRECISIONS; precision++)
+        widths = put(widths, precision_keys[precision],
+                     figures_json(width_keys, roofs->width_gflops[precision], TRACE_WIDTHS));
+    object = put(object, "threads", json_integer(roofs->threads));
+    object = put(object, "peak_gflops",
+                 figures_json(precision_keys, roofs->peak_gflops, MACHINE_PRECISIONS));
+    object = put(object, "width_gflops", widths);
+    return put(object, "bandwidth_gbs",
+               figures_json(memory_level_keys, roofs->bandwidth_gbs, MEMORY_LEVELS));
+}
+
+static json_t *curve_point_json(const struct curve_point *point)
+{
+    return json_pack("{sI so so}", "bytes", (json_int_t)point->bytes, "latency_ns",
+                     figure_json(point->latency_ns), "bandwidth_gbs",
+                     figure_json(point->bandwidth_gbs));
+}
+
+static json_t *machine_json(const struct machine *machine)
+{
+    json_t *fewer = json_array(), *curve = json_array();
+    for (unsigned i = 0; i + 1 < machine->point_count; i++)
+        fewer = append(fewer, put_roofs(json_object(), &machine->points[i]));
+    for (unsigned i = 0; i < machine->curve_count; i++)
+        curve = append(curve, curve_point_json(&machine->curve[i]));
+
+    json_t *root = json_pack("{ss si so sb so}", "format", MACHINE_FORMAT, "version",
+                             MACHINE_FORMAT_VERSION, "source", text_json(machine->source), "quick",
+                             machine->quick, "host", host_json(&machine->host));
+    root = put_roofs(root, &machine->points[machine->point_count - 1]);
+    root = put(root, "latency_ns",
+               figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));
+    root = put(root, "fewer_threads", fewer);
+    return put(root, "curve", curve);
+}
+
+char *machine_format(const struct machine *machine)
+{
+    json_t *root = machine_json(machine);
+    char *json = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(root);
+    char *text;
+    if (!json || asprintf(&text, "%s\n", json) < 0)
+        text = NULL;
+    free(json);
+    return text;
+}
+
+int machine_save(const struct machine *machine, const char *path, struct failure *failure)
+{
+    char *text = machine_format(machine);
+    int result = text ? save_text(path, text) : -ENOMEM;
+    free(text);
+    return result < 0 ? fail_to_save(failure, path, -result) : 0;
+}

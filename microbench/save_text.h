@@ -1,0 +1,15 @@
+/* Writes a whole file or leaves the old one. All return 0 or -errno. */
+#ifndef UCPROF_MICROBENCH_SAVE_TEXT_H
+#define UCPROF_MICROBENCH_SAVE_TEXT_H
+
+#include "preload/platform/failure.h"
+
+/* Replaces a folder's entry. A symbolic link in its place is replaced, not followed. */
+int save_text_at(int folder, const char *name, const char *text);
+
+/* For a path that the user chose: follows links, and writes straight to a device or pipe. */
+int save_text(const char *path, const char *text);
+
+int fail_to_save(struct failure *failure, const char *path, int error);
+
+#endif

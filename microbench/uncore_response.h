@@ -1,0 +1,40 @@
+/* How a kind of machine responds to its uncore clock. docs/cap-model.md has the equations. */
+#ifndef UCPROF_MICROBENCH_UNCORE_RESPONSE_H
+#define UCPROF_MICROBENCH_UNCORE_RESPONSE_H
+
+#include <stdbool.h>
+
+/* Loads are shares of a machine's roofs, so that a response carries over to another machine. */
+enum uncore_parameter {
+    UNCORE_LATENCY_SHARE,  /* of a miss's time, the part that runs on the uncore clock */
+    UNCORE_KNEE_GHZ,       /* below it the uncore, not the memory, limits the bandwidth */
+    UNCORE_KNEE_SHARPNESS, /* exponent of the smooth maximum of the limits on bandwidth */
+    UNCORE_OVERLAP,        /* 1 adds core and transfer time; more overlaps them */
+    UNCORE_LLC_SHARE,      /* of an LLC hit's time, the part that runs on the uncore clock */
+    UNCORE_CORE_SHARE,     /* the same of the time that no traffic explains */
+    UNCORE_POLYUFC_SHARE,  /* the same of a miss's time in PolyUFC's form, its only parameter */
+    UNCORE_BASE_WATTS,     /* idle, at the lowest frequency */
+    UNCORE_CORE_WATTS,     /* added when every thread runs */
+    UNCORE_FLOP_WATTS,     /* added at the peak FLOP rate */
+    UNCORE_TRAFFIC_WATTS,  /* added at the DRAM roof */
+    UNCORE_LINEAR_WATTS,   /* added at the highest frequency, in a straight line */
+    UNCORE_CONVEX_WATTS,   /* the same, along a power of the frequency */
+    UNCORE_CONVEX_EXPONENT,
+    UNCORE_PARAMETERS,
+};
+
+/* Relative errors of a fit over its own rows. */
+struct uncore_residual {
+    double rms, worst;
+};
+
+struct uncore_response {
+    char reference[32]; /* the reference platform's name; empty for a machine's own sweep */
+    unsigned runs;      /* that it was fitted to; 0 when there is no response */
+    double min_ghz, max_ghz;
+    double value[UNCORE_PARAMETERS];
+    bool fitted[UNCORE_PARAMETERS]; /* else the sweep did not determine it, and it is assumed */
+    struct uncore_residual time, energy;
+};
+
+#endif

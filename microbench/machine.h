@@ -44,6 +44,7 @@ struct machine {
     struct host host;
     char source[64]; /* one of the labels above, or the file's own words */
     bool quick;
+    bool busy; /* other work competed for the CPUs, so the roofs may be too low */
     unsigned point_count;
     struct roofs points[MACHINE_POINTS_MAX]; /* by rising thread count */
     double latency_ns[MEMORY_LEVELS];

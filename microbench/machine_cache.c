@@ -73,7 +73,9 @@ static bool is_fuller(const struct machine *one, const struct machine *other)
 {
     if (machine_threads(one) != machine_threads(other))
         return machine_threads(one) > machine_threads(other);
-    return !one->quick && other->quick;
+    if (one->quick != other->quick)
+        return other->quick;
+    return !one->busy && other->busy;
 }
 
 /* Creates the folder and its parents. Returns a descriptor or -errno. */

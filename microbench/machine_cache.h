@@ -21,7 +21,7 @@ int machine_cache_path(char path[PATH_MAX], const struct host *host, struct fail
 /* Returns 0, -ENOENT if none is cached, or another error of machine_load. */
 int machine_cache_load(struct machine *machine, const struct host *host, struct failure *failure);
 
-/* Keeps a cached profile that has more threads, or as many and is the only one not quick.
+/* Keeps a cached profile that is fuller: by threads, then by not being quick, then not busy.
  * Returns one of the values above, or -errno. */
 int machine_cache_store(const struct machine *machine, struct failure *failure);
 

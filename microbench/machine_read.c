@@ -75,6 +75,13 @@ static uint64_t read_count(struct reader *reader, struct node node, uint64_t lea
     return least;
 }
 
+static bool read_flag(struct reader *reader, struct node node)
+{
+    if (is_given(&node) && !json_is_boolean(node.value))
+        complain(reader, &node, "true or false");
+    return json_is_true(node.value);
+}
+
 static double read_figure(struct reader *reader, struct node node)
 {
     if (json_is_null(node.value))
@@ -213,10 +220,9 @@ static int read_machine(struct reader *reader, const struct node *root, struct m
     int result = check_format(reader, root);
     if (result < 0)
         return result;
-    struct node quick = member(root, "quick");
-    if (is_given(&quick) && !json_is_boolean(quick.value))
-        complain(reader, &quick, "true or false");
-    *machine = (struct machine){.source = MACHINE_STATED, .quick = json_is_true(quick.value)};
+    *machine = (struct machine){.source = MACHINE_STATED};
+    machine->quick = read_flag(reader, member(root, "quick"));
+    machine->busy = read_flag(reader, member(root, "busy"));
     read_text(reader, member(root, "source"), machine->source, sizeof machine->source);
     read_host(reader, member(root, "host"), &machine->host);
     read_points(reader, root, machine);
@@ -263,9 +269,9 @@ int machine_load(struct machine *machine, const char *path, struct failure *fail
         result = fail(failure, errno, "%s: %s; name a profile that 'ucprof bench -o FILE' made",
                       path, strerror(errno));
     else if (size == LARGEST_FILE)
-        result = fail(failure, EINVAL,
-                      "%s: too large for a machine profile; make one with 'ucprof bench -o FILE'",
-                      path);
+        result =
+            fail(failure, EINVAL,
+                 "%s: too large for a machine profile; make one with 'ucprof bench -o FILE'", path);
     else
         result = machine_parse(machine, text, size, path, failure);
     if (file)

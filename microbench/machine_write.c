@@ -84,9 +84,10 @@ static json_t *machine_json(const struct machine *machine)
     for (unsigned i = 0; i < machine->curve_count; i++)
         curve = append(curve, curve_point_json(&machine->curve[i]));
 
-    json_t *root = json_pack("{ss si so sb so}", "format", MACHINE_FORMAT, "version",
-                             MACHINE_FORMAT_VERSION, "source", text_json(machine->source), "quick",
-                             machine->quick, "host", host_json(&machine->host));
+    json_t *root =
+        json_pack("{ss si so sb sb so}", "format", MACHINE_FORMAT, "version",
+                  MACHINE_FORMAT_VERSION, "source", text_json(machine->source), "quick",
+                  machine->quick, "busy", machine->busy, "host", host_json(&machine->host));
     root = put_roofs(root, &machine->points[machine->point_count - 1]);
     root = put(root, "latency_ns",
                figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));

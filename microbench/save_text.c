@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,16 +39,51 @@ int save_text_at(int folder, const char *name, const char *text)
     return result;
 }
 
+/* Follows links to the file that is to be replaced. Returns false for what can only be written to:
+ * a device, a pipe, or a name for an open descriptor. */
+static bool find_replaceable(const char *path, char target[PATH_MAX], struct stat *status)
+{
+    bool is_link = lstat(path, status) == 0 && S_ISLNK(status->st_mode);
+    if (is_link && (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0))
+        return false;
+    if (stat(path, status) == 0)
+        return S_ISREG(status->st_mode) && realpath(path, target);
+    *status = (struct stat){0};
+    return !is_link && snprintf(target, PATH_MAX, "%s", path) < PATH_MAX;
+}
+
+static int foresee_error(const char *path)
+{
+    char target[PATH_MAX];
+    struct stat status = {0};
+    bool replaceable = find_replaceable(path, target, &status);
+    if (S_ISDIR(status.st_mode) || (*path && path[strlen(path) - 1] == '/'))
+        return -EISDIR;
+    if (access(path, W_OK) < 0 && errno != ENOENT)
+        return -errno;
+    return replaceable && access(dirname(target), W_OK | X_OK) < 0 ? -errno : 0;
+}
+
 int save_text(const char *path, const char *text)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_and_close(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), text);
-    return save_text_at(AT_FDCWD, path, text);
+    char target[PATH_MAX];
+    struct stat old;
+    if (!find_replaceable(path, target, &old))
+        return write_and_close(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), text);
+    int result = save_text_at(AT_FDCWD, target, text);
+    if (result == 0 && S_ISREG(old.st_mode))
+        chmod(target, old.st_mode & ACCESSPERMS);
+    return result;
 }
 
 int fail_to_save(struct failure *failure, const char *path, int error)
 {
     return fail(failure, error, "cannot write %s: %s; choose another file with -o", path,
                 strerror(error));
+}
+
+int save_text_check(const char *path, struct failure *failure)
+{
+    int result = foresee_error(path);
+    return result < 0 ? fail_to_save(failure, path, -result) : 0;
 }

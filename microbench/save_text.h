@@ -10,6 +10,9 @@ int save_text_at(int folder, const char *name, const char *text);
 /* For a path that the user chose: follows links, and writes straight to a device or pipe. */
 int save_text(const char *path, const char *text);
 
+/* Foresees the errors of save_text, for a caller with long work to do first. */
+int save_text_check(const char *path, struct failure *failure);
+
 int fail_to_save(struct failure *failure, const char *path, int error);
 
 #endif

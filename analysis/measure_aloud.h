@@ -1,0 +1,11 @@
+/* Measures this machine with progress and warnings on stderr: a line that updates itself on a
+ * terminal, and one line for each step elsewhere. */
+#ifndef UCPROF_ANALYSIS_MEASURE_ALOUD_H
+#define UCPROF_ANALYSIS_MEASURE_ALOUD_H
+
+#include "microbench/measure.h"
+
+/* As measure_machine, with callbacks of its own in place of those in the options. */
+int measure_aloud(struct machine *machine, struct measure_options options, struct failure *failure);
+
+#endif

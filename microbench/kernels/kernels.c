@@ -1,0 +1,38 @@
+#include "microbench/kernels/kernels.h"
+
+const struct pattern_traffic pattern_traffic[PATTERNS] = {
+    [PATTERN_LOAD] = {.arrays = 1, .transfers = 1},
+    [PATTERN_LOAD_PAIR] = {.arrays = 2, .transfers = 2},
+    [PATTERN_UPDATE] = {.arrays = 1, .transfers = 2},
+    [PATTERN_COPY] = {.arrays = 2, .transfers = 3},
+    [PATTERN_TRIAD] = {.arrays = 3, .transfers = 4},
+    [PATTERN_STREAM_FILL] = {.arrays = 1, .transfers = 1, .streams = true},
+    [PATTERN_STREAM_COPY] = {.arrays = 2, .transfers = 2, .streams = true},
+    [PATTERN_STREAM_TRIAD] = {.arrays = 3, .transfers = 3, .streams = true},
+};
+
+const struct flop_kernel *best_flop_kernel(enum trace_precision precision, enum trace_width width)
+{
+    for (unsigned i = flop_kernel_count; i-- > 0;) {
+        const struct flop_kernel *kernel = &flop_kernels[i];
+        if (kernel->precision == precision && kernel->width == width && cpu_offers(kernel->needs))
+            return kernel;
+    }
+    return NULL;
+}
+
+const struct memory_kernels *best_memory_kernels(void)
+{
+    unsigned i = memory_kernels_count - 1;
+    while (i > 0 && !cpu_offers(memory_kernels[i].needs))
+        i--;
+    return &memory_kernels[i];
+}
+
+unsigned flops_per_round(const struct flop_kernel *kernel)
+{
+    unsigned element_bytes = kernel->precision == TRACE_DOUBLE ? sizeof(double) : sizeof(float);
+    unsigned vector_bytes =
+        kernel->width == TRACE_SCALAR ? element_bytes : 16U << (kernel->width - TRACE_128_BITS);
+    return kernel->chains * (vector_bytes / element_bytes) * (kernel->fused ? 2 : 1);
+}

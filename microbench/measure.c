@@ -1,0 +1,195 @@
+#include "microbench/measure.h"
+
+#include "microbench/rig.h"
+#include "preload/platform/array.h"
+#include "preload/platform/clock.h"
+#include "preload/platform/sysfs.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static const double quick_seconds = 3.5, full_seconds = 20;
+static const double least_cpu_share = 0.85;
+
+struct survey {
+    struct rig rig;
+    struct machine *machine;
+    const struct measure_options *options;
+    double budget_ns;
+    const struct phase *phase;
+    uint64_t phase_start_ns;
+    double done_before_phase;
+    bool first_round;
+};
+
+/* A phase repeats whole rounds for its share of the time and keeps each figure's best. A passing
+ * disturbance thus spoils one sample of many figures, not all samples of one. */
+struct phase {
+    const char *name;
+    double share;
+    void (*round)(struct survey *survey);
+};
+
+static void __attribute__((format(printf, 2, 3)))
+warn(const struct measure_options *options, const char *format, ...)
+{
+    struct failure line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    if (options->warn)
+        options->warn(options->context, line.text);
+}
+
+static double phase_time_used(const struct survey *survey)
+{
+    return (clock_now_ns() - survey->phase_start_ns) / (survey->phase->share * survey->budget_ns);
+}
+
+/* The first round is always finished, even if it takes longer than the phase should. */
+static void report_progress(const struct survey *survey, double round_done)
+{
+    double done = fmin(phase_time_used(survey), survey->first_round ? round_done : 1);
+    if (survey->options->progress)
+        survey->options->progress(survey->options->context,
+                                  survey->done_before_phase + done * survey->phase->share,
+                                  survey->phase->name);
+}
+
+/* fmax and fmin pass over NAN, so an unknown figure takes the first known sample. */
+static void raise_to(double *best, double sample)
+{
+    *best = fmax(*best, sample);
+}
+
+static void lower_to(double *best, double sample)
+{
+    *best = fmin(*best, sample);
+}
+
+static void sample_roofs(struct rig *rig, struct roofs *roofs)
+{
+    rig_use_threads(rig, roofs->threads);
+    for (unsigned width = 0; width < TRACE_WIDTHS; width++) {
+        for (unsigned precision = 0; precision < MACHINE_PRECISIONS; precision++) {
+            const struct flop_kernel *kernel = best_flop_kernel(precision, width);
+            double gflops = kernel ? rig_gflops(rig, kernel) : NAN;
+            raise_to(&roofs->width_gflops[precision][width], gflops);
+            raise_to(&roofs->peak_gflops[precision], gflops);
+        }
+    }
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        for (unsigned pattern = 0; pattern < PATTERNS; pattern++)
+            raise_to(&roofs->bandwidth_gbs[level], rig_bandwidth_gbs(rig, level, pattern));
+}
+
+static void roofs_round(struct survey *survey)
+{
+    struct machine *machine = survey->machine;
+    for (unsigned point = 0; point < machine->point_count; point++) {
+        report_progress(survey, (double)point / machine->point_count);
+        sample_roofs(&survey->rig, &machine->points[point]);
+    }
+}
+
+static void latency_round(struct survey *survey)
+{
+    struct rig *rig = &survey->rig;
+    struct machine *machine = survey->machine;
+    rig_use_threads(rig, 1);
+    for (unsigned i = 0; i < machine->curve_count; i++) {
+        struct curve_point *point = &machine->curve[i];
+        report_progress(survey, (double)i / machine->curve_count);
+        raise_to(&point->bandwidth_gbs, rig_load_gbs(rig, point->bytes));
+        lower_to(&point->latency_ns, rig_latency_ns(rig, point->bytes));
+    }
+    const uint64_t *sets = rig->seats[0].sets.bytes;
+    for (unsigned level = 0; level < LEVEL_DRAM; level++)
+        if (sets[level])
+            lower_to(&machine->latency_ns[level], rig_latency_ns(rig, sets[level]));
+    machine->latency_ns[LEVEL_DRAM] = machine->curve[machine->curve_count - 1].latency_ns;
+}
+
+static const struct phase phases[] = {
+    {"peaks and bandwidths", 0.75, roofs_round},
+    {"latencies", 0.25, latency_round},
+};
+
+/* Stops when one more round of average length would not fit. */
+static void run_phase(struct survey *survey, const struct phase *phase)
+{
+    survey->phase = phase;
+    survey->phase_start_ns = clock_now_ns();
+    unsigned rounds = 0;
+    do {
+        survey->first_round = rounds++ == 0;
+        phase->round(survey);
+    } while (phase_time_used(survey) * (rounds + 1) / rounds <= 1);
+    survey->done_before_phase += phase->share;
+}
+
+static void start_profile(struct machine *machine, struct rig *rig, bool quick)
+{
+    *machine = (struct machine){.source = MACHINE_MEASURED, .quick = quick};
+    host_probe(&machine->host);
+    machine->point_count = rig->point_count;
+    for (unsigned point = 0; point < rig->point_count; point++)
+        machine->points[point] = roofs_unknown(rig->thread_counts[point]);
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        machine->latency_ns[level] = NAN;
+
+    uint64_t sizes[MACHINE_CURVE_MAX];
+    rig_use_threads(rig, 1);
+    machine->curve_count = plan_curve_sizes(sizes, rig->seats[0].sets.bytes[LEVEL_DRAM], quick);
+    for (unsigned i = 0; i < machine->curve_count; i++)
+        machine->curve[i] = (struct curve_point){sizes[i], NAN, NAN};
+}
+
+static void warn_of_limits(const struct survey *survey)
+{
+    const struct measure_options *options = survey->options;
+    const struct rig *rig = &survey->rig;
+    unsigned allowed = rig->placement.count, online = survey->machine->host.cpus;
+    if (allowed < (options->threads ? options->threads : online))
+        warn(options, "this process may use %u of %u CPUs, so the roofs end at that many threads",
+             allowed, online);
+    if (rig->caches.count == 0)
+        warn(options, "%s gives no cache sizes, so the caches' roofs and latencies are unknown",
+             sysfs_root());
+    if (rig->dram_multiple < DRAM_MULTIPLE_GOOD)
+        warn(options,
+             "memory is short: the DRAM working set is only %u times the caches, which may flatter "
+             "the DRAM figures",
+             rig->dram_multiple);
+}
+
+int measure_machine(struct machine *machine, const struct measure_options *options,
+                    struct failure *failure)
+{
+    struct survey survey = {
+        .machine = machine,
+        .options = options,
+        .budget_ns = (options->quick ? quick_seconds : full_seconds) * NS_PER_SECOND,
+    };
+    int result = rig_open(&survey.rig, options->threads, options->quick, failure);
+    if (result < 0)
+        return result;
+    start_profile(machine, &survey.rig, options->quick);
+    warn_of_limits(&survey);
+    for (size_t i = 0; i < ARRAY_LENGTH(phases); i++)
+        run_phase(&survey, &phases[i]);
+    if (options->progress)
+        options->progress(options->context, 1, "done");
+
+    double cpu_share = survey.rig.cpu_share_sum / survey.rig.trials;
+    machine->busy = cpu_share < least_cpu_share;
+    if (machine->busy)
+        warn(options,
+             "other work took %.0f%% of the CPUs' time, so the roofs may be too low; run "
+             "'ucprof bench' again when the machine is idle",
+             100 * (1 - cpu_share));
+    rig_close(&survey.rig);
+    return 0;
+}

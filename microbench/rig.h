@@ -1,0 +1,48 @@
+/* Pinned threads with memory of their own, and the single measurements that they can make. */
+#ifndef UCPROF_MICROBENCH_RIG_H
+#define UCPROF_MICROBENCH_RIG_H
+
+#include "microbench/kernels/kernels.h"
+#include "microbench/plan.h"
+#include "microbench/team.h"
+
+/* Aligned, so that no two threads write to neighbouring cache lines. */
+struct rig_seat {
+    _Alignas(4 * CACHE_LINE_BYTES) char *memory;
+    uint64_t memory_bytes;
+    struct working_sets sets; /* for the present thread count */
+    uint64_t cursors[MEMORY_LEVELS];
+};
+
+struct rig {
+    struct caches caches;
+    struct placement placement;
+    unsigned point_count;
+    unsigned thread_counts[MACHINE_POINTS_MAX];
+    unsigned dram_multiple;
+    uint64_t slice_ns;
+    struct team *team;
+    struct rig_seat *seats;
+    unsigned threads; /* as rig_use_threads set it */
+    unsigned trials;
+    double cpu_share_sum; /* over the trials */
+};
+
+/* Takes at most `threads` of the allowed CPUs, or all for 0. Returns 0 or -errno. */
+int rig_open(struct rig *rig, unsigned threads, bool quick, struct failure *failure);
+void rig_close(struct rig *rig);
+
+/* Chooses one of thread_counts for the measurements that follow. */
+void rig_use_threads(struct rig *rig, unsigned threads);
+
+double rig_gflops(struct rig *rig, const struct flop_kernel *kernel);
+
+/* NAN if the machine lacks the level or the pattern, or if the pattern bypasses the level. */
+double rig_bandwidth_gbs(struct rig *rig, enum memory_level level, enum pattern pattern);
+
+/* These use one thread, and at most its DRAM working set. Chasing leaves pointers in the memory,
+ * which are denormal numbers to the patterns that add: measure those first. */
+double rig_load_gbs(struct rig *rig, uint64_t bytes);
+double rig_latency_ns(struct rig *rig, uint64_t bytes);
+
+#endif

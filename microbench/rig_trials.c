@@ -1,0 +1,159 @@
+/* Cuts each kind of kernel into the steps that a trial times. */
+#include "microbench/rig.h"
+
+#include "microbench/kernels/chase.h"
+#include "microbench/trial.h"
+
+#include <math.h>
+
+/* Each step takes ten microseconds or more, so that reading the clock costs nothing. */
+enum {
+    FLOP_ROUNDS = 8192,
+    CHASE_STEPS = 8192,
+    WINDOW_BYTES = 3 << 20,
+    PAGE_BYTES = 4096,
+};
+
+static double work_per_ns(struct rig *rig, struct trial trial)
+{
+    trial.slice_ns = rig->slice_ns;
+    struct trial_result result = trial_run(rig->team, &trial);
+    rig->trials++;
+    rig->cpu_share_sum += result.cpu_share;
+    return result.work_per_ns;
+}
+
+union vector {
+    _Alignas(VECTOR_BYTES_MAX) double doubles[VECTOR_BYTES_MAX / sizeof(double)];
+    float floats[VECTOR_BYTES_MAX / sizeof(float)];
+};
+
+struct arithmetic {
+    const struct flop_kernel *kernel;
+    union vector operand, chains[FLOP_CHAINS_MAX];
+};
+
+static union vector broadcast(enum trace_precision precision, double value)
+{
+    union vector vector;
+    for (unsigned lane = 0; lane < VECTOR_BYTES_MAX / sizeof(float); lane++) {
+        if (precision == TRACE_DOUBLE)
+            vector.doubles[lane / 2] = value;
+        else
+            vector.floats[lane] = value;
+    }
+    return vector;
+}
+
+static double arithmetic_step(void *context, unsigned seat)
+{
+    (void)seat;
+    struct arithmetic own = *(const struct arithmetic *)context;
+    own.kernel->run(own.chains, &own.operand, FLOP_ROUNDS);
+    return (double)FLOP_ROUNDS * flops_per_round(own.kernel);
+}
+
+double rig_gflops(struct rig *rig, const struct flop_kernel *kernel)
+{
+    /* Chains grow by this much in a round, and so stay ordinary numbers with busy mantissas. */
+    const double growth = 1e-4;
+    struct arithmetic arithmetic = {
+        .kernel = kernel,
+        .operand = broadcast(kernel->precision, kernel->fused ? growth : 1 + growth),
+    };
+    for (unsigned chain = 0; chain < FLOP_CHAINS_MAX; chain++)
+        arithmetic.chains[chain] = broadcast(kernel->precision, M_PI + chain);
+    return work_per_ns(
+        rig,
+        (struct trial){.threads = rig->threads, .step = arithmetic_step, .context = &arithmetic});
+}
+
+struct sweep {
+    struct rig_seat *seats;
+    enum memory_level level;
+    memory_loop *run;
+    const struct pattern_traffic *traffic;
+};
+
+/* A small set is passed over many times. A large one is taken a window at a time, going on where
+ * the last trial stopped, so that no line comes again before all the others have. */
+static double sweep_step(void *context, unsigned index)
+{
+    const struct sweep *sweep = context;
+    struct rig_seat *seat = &sweep->seats[index];
+    uint64_t set = seat->sets.bytes[sweep->level], *cursor = &seat->cursors[sweep->level];
+    if (*cursor >= set)
+        *cursor = 0;
+    uint64_t window = set - *cursor < 2 * WINDOW_BYTES ? set - *cursor : WINDOW_BYTES;
+    uint64_t passes = set < WINDOW_BYTES ? WINDOW_BYTES / set : 1;
+
+    /* Arrays whole pages apart keep loads from being mistaken for earlier stores (4K aliasing). */
+    uint64_t array_bytes = window / sweep->traffic->arrays;
+    array_bytes -= array_bytes % (array_bytes < PAGE_BYTES ? ARRAY_BYTES_STEP : PAGE_BYTES);
+    sweep->run((double *)(seat->memory + *cursor), array_bytes, passes);
+    *cursor += window;
+    return (double)array_bytes * passes * sweep->traffic->transfers;
+}
+
+/* Until the caches hold this pattern's lines alone, fewer or more are written back than counted. */
+static double sweep_warm_up_work(void *context, unsigned index)
+{
+    const struct sweep *sweep = context;
+    const struct working_sets *sets = &sweep->seats[index].sets;
+    double footprint = 1.5 * fmin(sets->bytes[sweep->level], sets->cached);
+    return footprint * sweep->traffic->transfers / sweep->traffic->arrays;
+}
+
+static double sweep_gbs(struct rig *rig, struct rig_seat *seats, unsigned threads,
+                        enum memory_level level, enum pattern pattern)
+{
+    struct sweep sweep = {seats, level, best_memory_kernels()->run[pattern],
+                          &pattern_traffic[pattern]};
+    if (!sweep.run || !seats->sets.bytes[level] || (sweep.traffic->streams && level != LEVEL_DRAM))
+        return NAN;
+    return work_per_ns(rig, (struct trial){.threads = threads,
+                                           .step = sweep_step,
+                                           .warm_up_work = sweep_warm_up_work,
+                                           .context = &sweep});
+}
+
+double rig_bandwidth_gbs(struct rig *rig, enum memory_level level, enum pattern pattern)
+{
+    return sweep_gbs(rig, rig->seats, rig->threads, level, pattern);
+}
+
+double rig_load_gbs(struct rig *rig, uint64_t bytes)
+{
+    struct rig_seat seat = rig->seats[0];
+    seat.sets.bytes[LEVEL_DRAM] = bytes;
+    seat.cursors[LEVEL_DRAM] = 0;
+    return sweep_gbs(rig, &seat, 1, LEVEL_DRAM, PATTERN_LOAD);
+}
+
+struct ring {
+    void *line;
+    uint64_t bytes;
+};
+
+static int link_ring(void *context, unsigned seat)
+{
+    (void)seat;
+    struct ring *ring = context;
+    ring->line = chase_link(ring->line, ring->bytes);
+    return 0;
+}
+
+static double chase_step(void *context, unsigned seat)
+{
+    (void)seat;
+    struct ring *ring = context;
+    ring->line = chase_follow(ring->line, CHASE_STEPS);
+    return CHASE_STEPS;
+}
+
+double rig_latency_ns(struct rig *rig, uint64_t bytes)
+{
+    struct ring ring = {rig->seats[0].memory, bytes};
+    team_run(rig->team, 1, link_ring, &ring);
+    return 1 / work_per_ns(rig, (struct trial){.threads = 1, .step = chase_step, .context = &ring});
+}

@@ -8,8 +8,8 @@
 enum uncore_parameter {
     UNCORE_LATENCY_SHARE,  /* of a miss's time, the part that runs on the uncore clock */
     UNCORE_KNEE_GHZ,       /* below it the uncore, not the memory, limits the bandwidth */
-    UNCORE_KNEE_SHARPNESS, /* exponent of the smooth maximum of the limits on bandwidth */
-    UNCORE_OVERLAP,        /* 1 adds core and transfer time; more overlaps them */
+    UNCORE_KNEE_SHARPNESS, /* exponent of the smooth maximum of those two limits */
+    UNCORE_OVERLAP,        /* 1 adds the time of threads and memory; more overlaps them */
     UNCORE_LLC_SHARE,      /* of an LLC hit's time, the part that runs on the uncore clock */
     UNCORE_CORE_SHARE,     /* the same of the time that no traffic explains */
     UNCORE_POLYUFC_SHARE,  /* the same of a miss's time in PolyUFC's form, its only parameter */
@@ -22,6 +22,17 @@ enum uncore_parameter {
     UNCORE_CONVEX_EXPONENT,
     UNCORE_PARAMETERS,
 };
+
+struct uncore_parameter_range {
+    const char *key; /* in JSON */
+    double least, most;
+};
+
+extern const struct uncore_parameter_range uncore_parameters[UNCORE_PARAMETERS];
+
+/* Wide enough for any uncore, and narrow enough to catch MHz typed for GHz. */
+#define UNCORE_LEAST_GHZ 0.1
+#define UNCORE_MOST_GHZ 10.0
 
 /* Relative errors of a fit over its own rows. */
 struct uncore_residual {

@@ -1,0 +1,62 @@
+#include "analysis/csv/encoding.h"
+
+#include "preload/platform/array.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* How a file starts. '?' stands for any byte but zero. */
+static const struct signature {
+    const char *start;
+    size_t size, mark_size;
+    const char *encoding;
+} signatures[] = {
+    {"\xef\xbb\xbf", 3, 3, "UTF-8"},    {"\xff\xfe\0\0", 4, 4, "UTF-32LE"},
+    {"\0\0\xfe\xff", 4, 4, "UTF-32BE"}, {"\xff\xfe", 2, 2, "UTF-16LE"},
+    {"\xfe\xff", 2, 2, "UTF-16BE"},     {"?\0\0\0", 4, 0, "UTF-32LE"},
+    {"\0\0\0?", 4, 0, "UTF-32BE"},      {"?\0", 2, 0, "UTF-16LE"},
+    {"\0?", 2, 0, "UTF-16BE"},
+};
+
+static bool has_signature(const char *bytes, size_t size, const struct signature *signature)
+{
+    if (size < signature->size)
+        return false;
+    for (size_t i = 0; i < signature->size; i++)
+        if (signature->start[i] == '?' ? !bytes[i] : bytes[i] != signature->start[i])
+            return false;
+    return true;
+}
+
+static int convert(const char *encoding, const char *bytes, size_t size, char **text)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if (converter == (iconv_t)-1)
+        return -EILSEQ;
+    size_t room = 3 * size; /* the most that one byte can become */
+    char *start = calloc(room + 1, 1), *out = start, *in = (char *)bytes;
+    int result = start ? 0 : -ENOMEM;
+    if (start && (iconv(converter, &in, &size, &out, &room) == (size_t)-1 ||
+                  strlen(start) != (size_t)(out - start)))
+        result = -EILSEQ;
+    iconv_close(converter);
+    if (result == 0)
+        *text = start;
+    else
+        free(start);
+    return result;
+}
+
+int encoding_to_utf8(const char *bytes, size_t size, char **text)
+{
+    for (const struct signature *signature = signatures;
+         signature < signatures + ARRAY_LENGTH(signatures); signature++)
+        if (has_signature(bytes, size, signature))
+            return convert(signature->encoding, bytes + signature->mark_size,
+                           size - signature->mark_size, text);
+    int result = convert("UTF-8", bytes, size, text);
+    return result == -EILSEQ ? convert("CP1252", bytes, size, text) : result;
+}

@@ -1,0 +1,13 @@
+/* Turns a file as editors and spreadsheets save it into UTF-8. */
+#ifndef UCPROF_CSV_ENCODING_H
+#define UCPROF_CSV_ENCODING_H
+
+#include <stddef.h>
+
+/*
+ * Takes UTF-8, UTF-16 and UTF-32 with or without a byte-order mark, and else Windows-1252. Gives a
+ * string without the mark for the caller to free. Returns 0, -EILSEQ if it is not text, or -errno.
+ */
+int encoding_to_utf8(const char *bytes, size_t size, char **text);
+
+#endif

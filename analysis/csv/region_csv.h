@@ -1,0 +1,28 @@
+/* Regions whose figures were taken with another tool. docs/csv-input.md has the format. */
+#ifndef UCPROF_CSV_REGION_CSV_H
+#define UCPROF_CSV_REGION_CSV_H
+
+#include "analysis/csv/table.h"
+
+struct csv_region {
+    const char *name; /* UTF-8; may hold control characters */
+    unsigned threads;
+    double seconds;
+    double flops, dram_bytes, llc_bytes, uncore_ghz; /* NAN when unknown */
+};
+
+struct region_csv {
+    struct csv_region *regions; /* in the file's order; names may repeat */
+    size_t count;               /* at least 1 */
+    struct table table;         /* holds the names */
+};
+
+/* Returns 0 or -errno, and on failure leaves nothing to free. `name` stands for the file. */
+int region_csv_parse(struct region_csv *csv, const char *bytes, size_t size, const char *name,
+                     struct failure *failure);
+
+int region_csv_load(struct region_csv *csv, const char *path, struct failure *failure);
+
+void region_csv_free(struct region_csv *csv);
+
+#endif

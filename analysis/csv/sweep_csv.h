@@ -1,0 +1,21 @@
+/* Runs at several uncore frequencies, measured with any tool. docs/csv-input.md has the format. */
+#ifndef UCPROF_CSV_SWEEP_CSV_H
+#define UCPROF_CSV_SWEEP_CSV_H
+
+#include "analysis/csv/table.h"
+#include "analysis/model/uncore_fit.h"
+
+struct sweep_csv {
+    struct sweep sweep;
+    struct table table; /* holds the names */
+};
+
+/* Returns 0 or -errno, and on failure leaves nothing to free. `name` stands for the file. */
+int sweep_csv_parse(struct sweep_csv *csv, const char *bytes, size_t size, const char *name,
+                    struct failure *failure);
+
+int sweep_csv_load(struct sweep_csv *csv, const char *path, struct failure *failure);
+
+void sweep_csv_free(struct sweep_csv *csv);
+
+#endif

@@ -1,0 +1,10 @@
+/* Turns the text of a table's cells into checked numbers. */
+#ifndef UCPROF_CSV_VALUES_H
+#define UCPROF_CSV_VALUES_H
+
+#include "analysis/csv/table.h"
+
+/* The separator helps to tell the decimal mark. Returns 0 or -EINVAL. */
+int values_read(struct table *table, char separator, const char *name, struct failure *failure);
+
+#endif

@@ -1,0 +1,287 @@
+#include "analysis/model/uncore_fit.h"
+
+#include "analysis/model/least_squares.h"
+#include "analysis/model/uncore_model.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LEAST_FREQUENCIES = 3,
+    KNEE_STARTS = 4,
+};
+
+static const double noise = 0.01; /* of a measured time or power, relative */
+/* A parameter counts as fitted when the sweep shrinks its spread to this share. */
+static const double most_doubt = 0.5;
+/* Advice rests on ratios within a series, so the level of a series' power weighs less. */
+static const double power_level_weight = 0.2;
+
+enum stage {
+    STAGE_TIME,
+    STAGE_POLYUFC_TIME,
+    STAGE_POWER,
+    STAGES,
+};
+
+/* The knee is in units of the highest frequency, and watts in units of the sweep's mean power. */
+static const struct assumption {
+    enum stage stage;
+    double value, spread;
+} assumptions[UNCORE_PARAMETERS] = {
+    [UNCORE_LATENCY_SHARE] = {STAGE_TIME, 0.3, 0.3},
+    [UNCORE_KNEE_GHZ] = {STAGE_TIME, 0.7, 0.3},
+    [UNCORE_KNEE_SHARPNESS] = {STAGE_TIME, 10, 8},
+    [UNCORE_OVERLAP] = {STAGE_TIME, 1, 1},
+    [UNCORE_LLC_SHARE] = {STAGE_TIME, 0.7, 0.3},
+    [UNCORE_CORE_SHARE] = {STAGE_TIME, 0.01, 0.02},
+    [UNCORE_POLYUFC_SHARE] = {STAGE_POLYUFC_TIME, 0.5, 0.5},
+    [UNCORE_BASE_WATTS] = {STAGE_POWER, 0.5, 0.5},
+    [UNCORE_CORE_WATTS] = {STAGE_POWER, 0.25, 0.3},
+    [UNCORE_FLOP_WATTS] = {STAGE_POWER, 0.3, 0.3},
+    [UNCORE_TRAFFIC_WATTS] = {STAGE_POWER, 0.15, 0.3},
+    [UNCORE_LINEAR_WATTS] = {STAGE_POWER, 0.1, 0.3},
+    [UNCORE_CONVEX_WATTS] = {STAGE_POWER, 0.1, 0.3},
+    [UNCORE_CONVEX_EXPONENT] = {STAGE_POWER, 3, 3},
+};
+
+struct run {
+    const struct sweep_row *row;
+    struct uncore_load load;
+    size_t series_end; /* the index after its series, whose last run has the highest frequency */
+};
+
+struct fit {
+    struct run *runs;
+    size_t count;
+    double mean_watts;
+    enum stage stage;
+    struct uncore_response *response;
+};
+
+struct cap_workload sweep_row_workload(const struct sweep_row *row, const struct machine *machine)
+{
+    return (struct cap_workload){
+        .seconds = row->seconds,
+        .flops = row->flops,
+        .llc_bytes = row->llc_bytes,
+        .dram_bytes = row->dram_bytes,
+        .roofs = machine_roofs(machine, row->threads),
+        .uncore_ghz = row->uncore_ghz,
+    };
+}
+
+static int compare_numbers(double one, double other)
+{
+    return (one > other) - (one < other);
+}
+
+static int compare_series(const struct sweep_row *one, const struct sweep_row *other)
+{
+    int order = strcmp(one->name, other->name);
+    return order ? order : compare_numbers(one->threads, other->threads);
+}
+
+static int compare_runs(const void *one_run, const void *other_run)
+{
+    const struct sweep_row *one = ((const struct run *)one_run)->row;
+    const struct sweep_row *other = ((const struct run *)other_run)->row;
+    int order = compare_series(one, other);
+    if (order == 0)
+        order = compare_numbers(one->uncore_ghz, other->uncore_ghz);
+    return order ? order : compare_numbers(other->seconds, one->seconds);
+}
+
+/* Returns the most frequencies that any series has. */
+static size_t find_series(struct fit *fit)
+{
+    qsort(fit->runs, fit->count, sizeof *fit->runs, compare_runs);
+    size_t most = 0, frequencies = 0;
+    for (size_t i = fit->count; i-- > 0;) {
+        struct run *run = &fit->runs[i];
+        bool last = i + 1 == fit->count || compare_series(run->row, run[1].row) != 0;
+        run->series_end = last ? i + 1 : run[1].series_end;
+        frequencies = last ? 1 : frequencies + (run->row->uncore_ghz < run[1].row->uncore_ghz);
+        most = frequencies > most ? frequencies : most;
+    }
+    return most;
+}
+
+static const struct run *top_of_series(const struct fit *fit, const struct run *run)
+{
+    return &fit->runs[run->series_end - 1];
+}
+
+/* The logarithm of predicted over measured. Time is predicted from the top of the series. */
+static double log_error(const struct fit *fit, const struct run *run)
+{
+    const struct sweep_row *row = run->row;
+    if (fit->stage == STAGE_POWER)
+        return log(uncore_watts(fit->response, CAP_FORM_KNEE, &run->load, row->uncore_ghz, 1) *
+                   row->seconds / row->package_joules);
+    const struct run *top = top_of_series(fit, run);
+    enum cap_form form = fit->stage == STAGE_TIME ? CAP_FORM_KNEE : CAP_FORM_POLYUFC;
+    return log(uncore_time(fit->response, form, &top->load, row->uncore_ghz) * top->row->seconds /
+               row->seconds);
+}
+
+/* Taking out a series' mean keeps the noise of its top run from shifting all the others. */
+static void weigh_errors(void *context, double *residuals)
+{
+    const struct fit *fit = context;
+    double level_weight = fit->stage == STAGE_POWER ? power_level_weight : 0;
+    for (size_t start = 0; start < fit->count; start = fit->runs[start].series_end) {
+        size_t end = fit->runs[start].series_end;
+        double mean = 0;
+        for (size_t i = start; i < end; i++) {
+            residuals[i] = log_error(fit, &fit->runs[i]);
+            mean += residuals[i] / (end - start);
+        }
+        for (size_t i = start; i < end; i++)
+            residuals[i] = (residuals[i] - (1 - level_weight) * mean) / noise;
+    }
+}
+
+static struct unknown unknown_of(const struct fit *fit, enum uncore_parameter parameter)
+{
+    const struct assumption *assumption = &assumptions[parameter];
+    const struct uncore_parameter_range *range = &uncore_parameters[parameter];
+    bool in_watts = assumption->stage == STAGE_POWER && parameter != UNCORE_CONVEX_EXPONENT;
+    double unit = parameter == UNCORE_KNEE_GHZ ? fit->response->max_ghz
+                  : in_watts                   ? fit->mean_watts
+                                               : 1;
+    return (struct unknown){
+        .value = &fit->response->value[parameter],
+        .least = range->least,
+        .most = range->most,
+        .prior = fmin(range->most, fmax(range->least, assumption->value * unit)),
+        .spread = assumption->spread * unit,
+    };
+}
+
+/* Gives the stage's parameters their assumed values, and makes unknowns of those still fitted. */
+static void pose(struct fit *fit, struct least_squares *problem)
+{
+    *problem = (struct least_squares){
+        .residual_count = fit->count, .residuals = weigh_errors, .context = fit};
+    for (unsigned parameter = 0; parameter < UNCORE_PARAMETERS; parameter++) {
+        if (assumptions[parameter].stage != fit->stage)
+            continue;
+        struct unknown unknown = unknown_of(fit, parameter);
+        *unknown.value = unknown.prior;
+        if (fit->response->fitted[parameter])
+            problem->unknowns[problem->unknown_count++] = unknown;
+    }
+}
+
+/* The knee makes local minima, so its search starts from several places in the range. */
+static bool solve(struct fit *fit, struct least_squares *best)
+{
+    struct uncore_response *response = fit->response, found = *response;
+    bool has_knee = fit->stage == STAGE_TIME && response->fitted[UNCORE_KNEE_GHZ];
+    for (unsigned start = 0; start < (has_knee ? KNEE_STARTS : 1); start++) {
+        struct least_squares problem;
+        pose(fit, &problem);
+        if (has_knee)
+            response->value[UNCORE_KNEE_GHZ] =
+                response->min_ghz +
+                (response->max_ghz - response->min_ghz) * (start + 0.5) / KNEE_STARTS;
+        if (!least_squares_solve(&problem))
+            return false;
+        if (start == 0 || problem.cost < best->cost) {
+            *best = problem;
+            found = *response;
+        }
+    }
+    *response = found;
+    return true;
+}
+
+/* Fits all, then gives up the least determined parameter and fits again, until the rest hold. */
+static bool fit_stage(struct fit *fit)
+{
+    struct least_squares problem;
+    while (solve(fit, &problem)) {
+        const struct unknown *weakest = NULL;
+        for (size_t i = 0; i < problem.unknown_count; i++)
+            if (problem.unknowns[i].doubt > (weakest ? weakest->doubt : most_doubt))
+                weakest = &problem.unknowns[i];
+        if (!weakest)
+            return true;
+        fit->response->fitted[weakest->value - fit->response->value] = false;
+    }
+    return false;
+}
+
+static void add_error(struct uncore_residual *residual, double error)
+{
+    residual->rms = hypot(residual->rms, error);
+    residual->worst = fmax(residual->worst, fabs(error));
+}
+
+/* Errors of the ratios that advice would give from the top run of each series. */
+static void measure_residuals(const struct fit *fit)
+{
+    struct uncore_response *response = fit->response;
+    size_t predicted = 0;
+    for (const struct run *run = fit->runs; run < fit->runs + fit->count; run++) {
+        const struct run *top = top_of_series(fit, run);
+        if (run == top)
+            continue;
+        double ghz = run->row->uncore_ghz;
+        double time = uncore_time(response, CAP_FORM_KNEE, &top->load, ghz);
+        double power = uncore_watts(response, CAP_FORM_KNEE, &top->load, ghz, time) /
+                       uncore_watts(response, CAP_FORM_KNEE, &top->load, top->load.ghz, 1);
+        add_error(&response->time, time * top->row->seconds / run->row->seconds - 1);
+        add_error(&response->energy,
+                  time * power * top->row->package_joules / run->row->package_joules - 1);
+        predicted++;
+    }
+    response->time.rms /= sqrt(predicted);
+    response->energy.rms /= sqrt(predicted);
+}
+
+static int fit_runs(struct fit *fit, const struct machine *machine)
+{
+    struct uncore_response *response = fit->response;
+    *response = (struct uncore_response){.runs = fit->count, .min_ghz = INFINITY};
+    for (struct run *run = fit->runs; run < fit->runs + fit->count; run++) {
+        struct cap_workload workload = sweep_row_workload(run->row, machine);
+        run->load = uncore_load_of(response, machine, &workload);
+        response->min_ghz = fmin(response->min_ghz, run->row->uncore_ghz);
+        response->max_ghz = fmax(response->max_ghz, run->row->uncore_ghz);
+        fit->mean_watts += run->row->package_joules / run->row->seconds / fit->count;
+    }
+    for (unsigned parameter = 0; parameter < UNCORE_PARAMETERS; parameter++)
+        response->fitted[parameter] = true;
+    for (fit->stage = 0; fit->stage < STAGES; fit->stage++)
+        if (!fit_stage(fit))
+            return -ENOMEM;
+    measure_residuals(fit);
+    return 0;
+}
+
+int uncore_fit(const struct sweep *sweep, const struct machine *machine,
+               struct uncore_response *response, struct failure *failure)
+{
+    struct fit fit = {
+        .runs = calloc(sweep->count + 1, sizeof *fit.runs),
+        .count = sweep->count,
+        .response = response,
+    };
+    int result = -ENOMEM;
+    if (fit.runs) {
+        for (size_t i = 0; i < fit.count; i++)
+            fit.runs[i].row = &sweep->rows[i];
+        result = find_series(&fit) < LEAST_FREQUENCIES ? -EINVAL : fit_runs(&fit, machine);
+    }
+    free(fit.runs);
+    if (result == -EINVAL)
+        return fail(failure, EINVAL,
+                    "no program ran at %d uncore frequencies with one thread count; measure at "
+                    "the lowest, the highest and some between",
+                    LEAST_FREQUENCIES);
+    return result < 0 ? fail(failure, ENOMEM, "out of memory; fit fewer runs") : 0;
+}

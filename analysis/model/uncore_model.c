@@ -1,0 +1,156 @@
+#include "analysis/model/uncore_model.h"
+
+#include <math.h>
+
+static bool is_positive(double value)
+{
+    return isfinite(value) && value > 0;
+}
+
+static bool is_count(double value)
+{
+    return isfinite(value) && value >= 0;
+}
+
+bool uncore_load_is_known(const struct cap_workload *workload)
+{
+    return is_positive(workload->seconds) && is_count(workload->dram_bytes) &&
+           is_positive(workload->roofs.bandwidth_gbs[LEVEL_DRAM]);
+}
+
+/* 0 where the count or the roof is unknown, and 1 for a point above the roof. */
+static double roof_share(double count, double seconds, double giga_per_second)
+{
+    if (!is_count(count) || !is_positive(giga_per_second))
+        return 0;
+    return fmin(1, count / seconds / 1e9 / giga_per_second);
+}
+
+static double highest_dram_roof(const struct machine *machine, const struct roofs *own)
+{
+    double gbs = own->bandwidth_gbs[LEVEL_DRAM];
+    for (unsigned i = 0; i < machine->point_count; i++)
+        gbs = fmax(gbs, machine->points[i].bandwidth_gbs[LEVEL_DRAM]);
+    return gbs;
+}
+
+static void share_out_time(struct uncore_load *load, const struct cap_workload *workload)
+{
+    const struct roofs *roofs = &workload->roofs;
+    double seconds = workload->seconds, llc_gbs = roofs->bandwidth_gbs[LEVEL_LLC];
+    load->dram_time = roof_share(workload->dram_bytes, seconds, roofs->bandwidth_gbs[LEVEL_DRAM]);
+
+    /* What comes from DRAM passes the LLC too, and the DRAM roof has paid for that. */
+    double hit_bytes = workload->llc_bytes - workload->dram_bytes;
+    load->llc_time = fmin(1 - load->dram_time, roof_share(hit_bytes, seconds, llc_gbs));
+    if (!is_count(workload->llc_bytes) || !is_positive(llc_gbs)) {
+        double flop_time = roof_share(workload->flops, seconds, roofs->peak_gflops[TRACE_DOUBLE]);
+        load->unseen_time = fmax(0, 1 - load->dram_time - flop_time);
+    }
+}
+
+struct uncore_load uncore_load_of(const struct uncore_response *response,
+                                  const struct machine *machine,
+                                  const struct cap_workload *workload)
+{
+    const struct roofs *own = &workload->roofs;
+    const struct roofs *fewest = machine->point_count ? &machine->points[0] : own;
+    const struct roofs *all = machine->point_count ? &fewest[machine->point_count - 1] : own;
+    double threads = fmax(1, own->threads), dram_gbs = highest_dram_roof(machine, own);
+    double thread_gbs = fewest->bandwidth_gbs[LEVEL_DRAM] / fmax(1, fewest->threads);
+
+    struct uncore_load load = {
+        .ghz = is_positive(workload->uncore_ghz) ? workload->uncore_ghz : response->max_ghz,
+        .latency_time = roof_share(workload->dram_bytes, workload->seconds, threads * thread_gbs),
+        .threads = fmin(1, threads / fmax(1, all->threads)),
+        .flop_rate = roof_share(workload->flops, workload->seconds, all->peak_gflops[TRACE_DOUBLE]),
+        .dram_rate = roof_share(workload->dram_bytes, workload->seconds, dram_gbs),
+    };
+    share_out_time(&load, workload);
+    return load;
+}
+
+double uncore_stretch(const struct uncore_response *response, double ghz)
+{
+    return response->max_ghz / ghz - 1;
+}
+
+/* a/f + b, scaled to 1 at the highest frequency. The share is that of a/f there. */
+static double clocked(const struct uncore_response *response, enum uncore_parameter share,
+                      double ghz)
+{
+    double factor = 1 + response->value[share] * uncore_stretch(response, ghz);
+    /* It stays positive for a run made above the response's range. */
+    return fmax(factor, 1e-3);
+}
+
+/* The sum for an exponent of 1, and ever nearer the larger value above that. */
+static double smooth_max(double one, double other, double exponent)
+{
+    double larger = fmax(one, other);
+    if (larger <= 0)
+        return 0;
+    return larger * pow(1 + pow(fmin(one, other) / larger, exponent), 1 / exponent);
+}
+
+/* How the DRAM roof's time a byte grows: a plateau, and below the knee in step with 1/f. */
+static double saturation(const struct uncore_response *response, double ghz)
+{
+    double knee = response->value[UNCORE_KNEE_GHZ];
+    double sharpness = response->value[UNCORE_KNEE_SHARPNESS];
+    return smooth_max(1, knee / ghz, sharpness) /
+           smooth_max(1, knee / response->max_ghz, sharpness);
+}
+
+static double waiting_time(const struct uncore_response *response, const struct uncore_load *load,
+                           double ghz)
+{
+    return load->latency_time * clocked(response, UNCORE_LATENCY_SHARE, ghz) +
+           load->llc_time * clocked(response, UNCORE_LLC_SHARE, ghz);
+}
+
+/*
+ * Splits the run's time into what the memory and what the threads needed at the run's frequency,
+ * and stretches each. Where the roofs allow less than the run achieved, the run is believed.
+ */
+static double knee_time(const struct uncore_response *response, const struct uncore_load *load,
+                        double ghz)
+{
+    double overlap = response->value[UNCORE_OVERLAP];
+    double memory = fmin(1, load->dram_rate * saturation(response, load->ghz));
+    double threads = pow(1 - pow(memory, overlap), 1 / overlap);
+    double full_wait = waiting_time(response, load, load->ghz);
+    double wait = fmin(threads, full_wait), core = threads - wait;
+
+    memory *= saturation(response, ghz) / saturation(response, load->ghz);
+    wait *= wait > 0 ? waiting_time(response, load, ghz) / full_wait : 1;
+    core *=
+        clocked(response, UNCORE_CORE_SHARE, ghz) / clocked(response, UNCORE_CORE_SHARE, load->ghz);
+    return smooth_max(core + wait, memory, overlap);
+}
+
+static double polyufc_time(const struct uncore_response *response, const struct uncore_load *load,
+                           double ghz)
+{
+    double miss_then = clocked(response, UNCORE_POLYUFC_SHARE, load->ghz);
+    double misses = fmin(1, load->dram_time * miss_then);
+    return 1 - misses + misses * clocked(response, UNCORE_POLYUFC_SHARE, ghz) / miss_then;
+}
+
+double uncore_time(const struct uncore_response *response, enum cap_form form,
+                   const struct uncore_load *load, double ghz)
+{
+    return (form == CAP_FORM_POLYUFC ? polyufc_time : knee_time)(response, load, ghz);
+}
+
+double uncore_watts(const struct uncore_response *response, enum cap_form form,
+                    const struct uncore_load *load, double ghz, double time)
+{
+    const double *value = response->value;
+    double height = fmax(0, (ghz - response->min_ghz) / (response->max_ghz - response->min_ghz));
+    double exponent = form == CAP_FORM_POLYUFC ? 1 : value[UNCORE_CONVEX_EXPONENT];
+    double work =
+        value[UNCORE_FLOP_WATTS] * load->flop_rate + value[UNCORE_TRAFFIC_WATTS] * load->dram_rate;
+    return value[UNCORE_BASE_WATTS] + value[UNCORE_CORE_WATTS] * load->threads + work / time +
+           value[UNCORE_LINEAR_WATTS] * height + value[UNCORE_CONVEX_WATTS] * pow(height, exponent);
+}

@@ -1,0 +1,90 @@
+#include "analysis/model/uncore_reference.h"
+
+#include "analysis/model/uncore_reference_fits.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <string.h>
+
+#define ASSUMED "assumed"
+
+/* Two FMA units a core. `widest` is the FLOP rate at 512 bits over that at 256. */
+#define WIDTHS(giga_cycles, lanes, widest)                                           \
+    {                                                                                \
+        4 * (giga_cycles), 4 * (lanes) * (giga_cycles), 8 * (lanes) * (giga_cycles), \
+            8 * (lanes) * (giga_cycles) * (widest)                                   \
+    }
+
+/* A core's FLOPs and cache bytes a cycle make the roofs; DRAM is given in GB/s. */
+#define ROOFS(count, ghz, flops, widest, l1, l2, llc, dram)                                        \
+    {                                                                                              \
+        .threads = (count),                                                                        \
+        .peak_gflops = {(count) * (ghz) * (flops), 2 * (count) * (ghz) * (flops)},                 \
+        .width_gflops = {WIDTHS((count) * (ghz), 2, widest), WIDTHS((count) * (ghz), 4, widest)},  \
+        .bandwidth_gbs = {(count) * (ghz) * (l1), (count) * (ghz) * (l2), (count) * (ghz) * (llc), \
+                          (dram)},                                                                 \
+    }
+
+#define ICELAKE(threads, dram) ROOFS(threads, 2.4, 32, 2, 128, 48, 10, dram)
+#define HASWELL(threads, dram) ROOFS(threads, 2.3, 16, NAN, 64, 32, 10, dram)
+
+static const struct uncore_reference references[] = {
+    {
+        .name = "icelake-sp",
+        .provenance = "LULESH on one NUMA domain of a Xeon Platinum 8360Y, measured by Afzal, "
+                      "Hager and Wellein (RRZE-HPC/LULESH-AD)",
+        .assumed = "all roofs are assumed: 18 cores at 2.4 GHz, and 80% of four DDR4-3200 channels",
+        .machine =
+            {
+                .host = {"icelake-sp", "Intel Xeon Platinum 8360Y, one NUMA domain", 18,
+                         "48K:12,1280K:20,27M:12"},
+                .source = ASSUMED,
+                .point_count = 3,
+                .points = {ICELAKE(1, 16.4), ICELAKE(5, 82), ICELAKE(18, 82)},
+                .latency_ns = {NAN, NAN, NAN, NAN},
+            },
+        .response = &icelake_sp_fit,
+    },
+    {
+        .name = "haswell-ep",
+        .provenance = "six programs on two Xeon E5-2650 v3, measured by Kumar, Gupta, Kumar and "
+                      "Bhalachandra (hipec/cuttlefish)",
+        .assumed =
+            "all roofs are assumed: 20 cores at 2.3 GHz, and 80% of eight DDR4-2133 channels",
+        .machine =
+            {
+                .host = {"haswell-ep", "2 x Intel Xeon E5-2650 v3", 20, "32K:8,256K:8,25M:20"},
+                .source = ASSUMED,
+                .point_count = 3,
+                .points = {HASWELL(1, 13.625), HASWELL(8, 109), HASWELL(20, 109)},
+                .latency_ns = {NAN, NAN, NAN, NAN},
+            },
+        .response = &haswell_ep_fit,
+    },
+};
+
+const struct uncore_reference *uncore_reference_at(size_t index)
+{
+    return index < ARRAY_LENGTH(references) ? &references[index] : NULL;
+}
+
+const struct uncore_reference *uncore_reference_find(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(references); i++)
+        if (strcmp(name, references[i].name) == 0)
+            return &references[i];
+    return NULL;
+}
+
+const struct uncore_response *uncore_response_of(const struct machine *machine)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(references); i++)
+        if (strcmp(machine->host.cpu, references[i].machine.host.cpu) == 0)
+            return references[i].response;
+    return references[0].response;
+}
+
+const char *uncore_basis(const struct uncore_response *response)
+{
+    return *response->reference ? "reference" : "measured";
+}

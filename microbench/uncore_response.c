@@ -5,6 +5,7 @@
 /* Within these ranges time never falls with the frequency, and power is positive and convex. */
 const struct uncore_parameter_range uncore_parameters[UNCORE_PARAMETERS] = {
     [UNCORE_LATENCY_SHARE] = {"latency_share", 0, 1},
+    [UNCORE_QUEUEING] = {"queueing", 0, 20},
     [UNCORE_KNEE_GHZ] = {"knee_ghz", UNCORE_LEAST_GHZ, UNCORE_MOST_GHZ},
     [UNCORE_KNEE_SHARPNESS] = {"knee_sharpness", 2, 40},
     [UNCORE_OVERLAP] = {"overlap", 1, 8},

@@ -7,6 +7,7 @@
 /* Loads are shares of a machine's roofs, so that a response carries over to another machine. */
 enum uncore_parameter {
     UNCORE_LATENCY_SHARE,  /* of a miss's time, the part that runs on the uncore clock */
+    UNCORE_QUEUEING,       /* by how many times a miss grows longer at the DRAM roof */
     UNCORE_KNEE_GHZ,       /* below it the uncore, not the memory, limits the bandwidth */
     UNCORE_KNEE_SHARPNESS, /* exponent of the smooth maximum of those two limits */
     UNCORE_OVERLAP,        /* 1 adds the time of threads and memory; more overlaps them */
@@ -44,7 +45,7 @@ struct uncore_response {
     unsigned runs;      /* that it was fitted to; 0 when there is no response */
     double min_ghz, max_ghz;
     double value[UNCORE_PARAMETERS];
-    bool fitted[UNCORE_PARAMETERS]; /* else the sweep did not determine it, and it is assumed */
+    bool fitted[UNCORE_PARAMETERS]; /* else it rests more on an assumption than on the sweep */
     struct uncore_residual time, energy;
 };
 

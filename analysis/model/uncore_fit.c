@@ -14,8 +14,8 @@ enum {
 };
 
 static const double noise = 0.01; /* of a measured time or power, relative */
-/* A parameter counts as fitted when the sweep shrinks its spread to this share. */
-static const double most_doubt = 0.5;
+/* A parameter counts as fitted when the sweep weighs more in it than the assumption. */
+static const double most_doubt = M_SQRT1_2;
 /* Advice rests on ratios within a series, so the level of a series' power weighs less. */
 static const double power_level_weight = 0.2;
 
@@ -26,12 +26,14 @@ enum stage {
     STAGES,
 };
 
-/* The knee is in units of the highest frequency, and watts in units of the sweep's mean power. */
+/* What is believed before the sweep is seen, with its standard deviation. The knee is in units of
+ * the highest frequency, and watts in units of the sweep's mean power. */
 static const struct assumption {
     enum stage stage;
     double value, spread;
 } assumptions[UNCORE_PARAMETERS] = {
     [UNCORE_LATENCY_SHARE] = {STAGE_TIME, 0.3, 0.3},
+    [UNCORE_QUEUEING] = {STAGE_TIME, 2, 4},
     [UNCORE_KNEE_GHZ] = {STAGE_TIME, 0.7, 0.3},
     [UNCORE_KNEE_SHARPNESS] = {STAGE_TIME, 10, 8},
     [UNCORE_OVERLAP] = {STAGE_TIME, 1, 1},
@@ -161,58 +163,45 @@ static struct unknown unknown_of(const struct fit *fit, enum uncore_parameter pa
     };
 }
 
-/* Gives the stage's parameters their assumed values, and makes unknowns of those still fitted. */
-static void pose(struct fit *fit, struct least_squares *problem)
+/* Starts the stage's parameters at their assumed values. */
+static struct least_squares pose(struct fit *fit)
 {
-    *problem = (struct least_squares){
+    struct least_squares problem = {
         .residual_count = fit->count, .residuals = weigh_errors, .context = fit};
     for (unsigned parameter = 0; parameter < UNCORE_PARAMETERS; parameter++) {
         if (assumptions[parameter].stage != fit->stage)
             continue;
         struct unknown unknown = unknown_of(fit, parameter);
         *unknown.value = unknown.prior;
-        if (fit->response->fitted[parameter])
-            problem->unknowns[problem->unknown_count++] = unknown;
+        problem.unknowns[problem.unknown_count++] = unknown;
     }
+    return problem;
 }
 
 /* The knee makes local minima, so its search starts from several places in the range. */
-static bool solve(struct fit *fit, struct least_squares *best)
-{
-    struct uncore_response *response = fit->response, found = *response;
-    bool has_knee = fit->stage == STAGE_TIME && response->fitted[UNCORE_KNEE_GHZ];
-    for (unsigned start = 0; start < (has_knee ? KNEE_STARTS : 1); start++) {
-        struct least_squares problem;
-        pose(fit, &problem);
-        if (has_knee)
-            response->value[UNCORE_KNEE_GHZ] =
-                response->min_ghz +
-                (response->max_ghz - response->min_ghz) * (start + 0.5) / KNEE_STARTS;
-        if (!least_squares_solve(&problem))
-            return false;
-        if (start == 0 || problem.cost < best->cost) {
-            *best = problem;
-            found = *response;
-        }
-    }
-    *response = found;
-    return true;
-}
-
-/* Fits all, then gives up the least determined parameter and fits again, until the rest hold. */
 static bool fit_stage(struct fit *fit)
 {
-    struct least_squares problem;
-    while (solve(fit, &problem)) {
-        const struct unknown *weakest = NULL;
-        for (size_t i = 0; i < problem.unknown_count; i++)
-            if (problem.unknowns[i].doubt > (weakest ? weakest->doubt : most_doubt))
-                weakest = &problem.unknowns[i];
-        if (!weakest)
-            return true;
-        fit->response->fitted[weakest->value - fit->response->value] = false;
+    struct uncore_response *response = fit->response, best = *response;
+    double least_cost = INFINITY, range = response->max_ghz - response->min_ghz;
+    bool has_knee = fit->stage == assumptions[UNCORE_KNEE_GHZ].stage;
+    for (unsigned start = 0; start < (has_knee ? KNEE_STARTS : 1); start++) {
+        struct least_squares problem = pose(fit);
+        if (has_knee)
+            response->value[UNCORE_KNEE_GHZ] =
+                response->min_ghz + range * (start + 0.5) / KNEE_STARTS;
+        if (!least_squares_solve(&problem))
+            return false;
+        for (size_t i = 0; i < problem.unknown_count; i++) {
+            const struct unknown *unknown = &problem.unknowns[i];
+            response->fitted[unknown->value - response->value] = unknown->doubt <= most_doubt;
+        }
+        if (problem.cost < least_cost) {
+            least_cost = problem.cost;
+            best = *response;
+        }
     }
-    return false;
+    *response = best;
+    return true;
 }
 
 static void add_error(struct uncore_residual *residual, double error)
@@ -254,8 +243,6 @@ static int fit_runs(struct fit *fit, const struct machine *machine)
         response->max_ghz = fmax(response->max_ghz, run->row->uncore_ghz);
         fit->mean_watts += run->row->package_joules / run->row->seconds / fit->count;
     }
-    for (unsigned parameter = 0; parameter < UNCORE_PARAMETERS; parameter++)
-        response->fitted[parameter] = true;
     for (fit->stage = 0; fit->stage < STAGES; fit->stage++)
         if (!fit_stage(fit))
             return -ENOMEM;

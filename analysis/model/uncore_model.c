@@ -105,7 +105,8 @@ static double saturation(const struct uncore_response *response, double ghz)
 static double waiting_time(const struct uncore_response *response, const struct uncore_load *load,
                            double ghz)
 {
-    return load->latency_time * clocked(response, UNCORE_LATENCY_SHARE, ghz) +
+    double queued = 1 + response->value[UNCORE_QUEUEING] * load->dram_rate;
+    return load->latency_time * queued * clocked(response, UNCORE_LATENCY_SHARE, ghz) +
            load->llc_time * clocked(response, UNCORE_LLC_SHARE, ghz);
 }
 

@@ -151,9 +151,9 @@ static void warn_of_limits(const struct survey *survey)
 {
     const struct measure_options *options = survey->options;
     const struct rig *rig = &survey->rig;
-    unsigned allowed = rig->placement.count, online = survey->machine->host.cpus;
+    unsigned allowed = rig->allowed_threads, online = survey->machine->host.cpus;
     if (allowed < (options->threads ? options->threads : online))
-        warn(options, "this process may use %u of %u CPUs, so the roofs end at that many threads",
+        warn(options, "the roofs end at %u of %u CPUs, which is all that this process may use",
              allowed, online);
     if (rig->caches.count == 0)
         warn(options, "%s gives no cache sizes, so the caches' roofs and latencies are unknown",

@@ -1,6 +1,6 @@
 #include "microbench/rig.h"
 
-#include "microbench/memory_limit.h"
+#include "microbench/allowance.h"
 #include "preload/platform/clock.h"
 
 #include <errno.h>
@@ -47,7 +47,7 @@ static uint64_t size_memory(struct rig *rig)
 
 static int fit_memory(struct rig *rig, struct failure *failure)
 {
-    uint64_t limit = memory_limit(), needed = 0;
+    uint64_t limit = allowed_memory_bytes(), needed = 0;
     for (rig->dram_multiple = DRAM_MULTIPLE_WANTED; rig->dram_multiple >= DRAM_MULTIPLE_LEAST;
          rig->dram_multiple--) {
         needed = 2 * size_memory(rig); /* half is left to others */
@@ -105,8 +105,11 @@ int rig_open(struct rig *rig, unsigned threads, bool quick, struct failure *fail
     int result = placement_open(&rig->placement, rig->caches.count, failure);
     if (result < 0)
         return result;
-    if (threads == 0 || threads > rig->placement.count)
-        threads = rig->placement.count;
+    rig->allowed_threads = allowed_busy_threads();
+    if (rig->allowed_threads > rig->placement.count)
+        rig->allowed_threads = rig->placement.count;
+    if (threads == 0 || threads > rig->allowed_threads)
+        threads = rig->allowed_threads;
     rig->point_count = plan_thread_counts(rig->thread_counts, threads, rig->placement.cores, quick);
     result = equip(rig, failure);
     if (result < 0)

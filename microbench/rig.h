@@ -17,6 +17,7 @@ struct rig_seat {
 struct rig {
     struct caches caches;
     struct placement placement;
+    unsigned allowed_threads; /* by the affinity mask and the CPU quota */
     unsigned point_count;
     unsigned thread_counts[MACHINE_POINTS_MAX];
     unsigned dram_multiple;

@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# `ucprof bench` as a user runs it. How high the roofs are is the business of tests/bench/roofs.sh.
+# shellcheck disable=SC2154 # `run --separate-stderr` sets stderr and stderr_lines
+
+bats_require_minimum_version 1.5.0
+load helpers
+
+setup() {
+    enter_sandbox
+}
+
+# describe_caches SIZE...: a sysfs tree with these data caches and four CPUs.
+describe_caches() {
+    local cpu=sys/devices/system/cpu index=0 size
+    export UCPROF_SYSFS=$PWD/sys
+    mkdir -p "$cpu" sys/fs/cgroup
+    echo 0-3 >"$cpu/online"
+    for size; do
+        mkdir -p "$cpu/cpu0/cache/index$index"
+        echo Data >"$cpu/cpu0/cache/index$index/type"
+        echo "$size" >"$cpu/cpu0/cache/index$((index++))/size"
+    done
+}
+
+@test "a quick run prints a summary, writes a whole profile and caches it" {
+    describe_caches 32K 512K 8192K
+    run -0 --separate-stderr "$UCPROF" bench --quick -o profile.json
+    [[ $output == "Measured on "*"(quick)"*"DP peak"*"Latency"*"256 bits"* ]]
+    [[ $stderr == *"measuring latencies"*"cached in $XDG_CACHE_HOME/ucprof/"* ]]
+    [[ $stderr != *[$'\r\e']* && ${#stderr_lines[@]} -le 6 ]]
+    cmp profile.json "$XDG_CACHE_HOME"/ucprof/*.json
+    jq -e '.format == "ucprof-machine" and .version == 1 and .source == "measured" and .quick
+        and ([., .fewer_threads[] | .peak_gflops[], .bandwidth_gbs[]] | all(. > 0))
+        and ([.latency_ns[], .curve[][]] | all(. > 0))
+        and .peak_gflops.dp == (.width_gflops.dp | [.[]] | max)
+        and (.fewer_threads[0] // .).threads == 1
+        and .curve[0].bytes == 4096 and .curve[-1].bytes >= 4 * 8192 * 1024' profile.json
+}
+
+@test "a run inside an affinity mask says so, and keeps a fuller profile from the first release" {
+    describe_caches 32K 1024K
+    local cpu cached
+    cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    run -0 --separate-stderr taskset -c "$cpu" "$UCPROF" bench --quick -o /dev/stdout
+    [[ $stderr == *"the roofs end at 1 of 4 CPUs"* ]]
+    jq -e '.threads == 1 and .bandwidth_gbs.l2 == null and .bandwidth_gbs.llc > 0' <<<"$output"
+
+    cached=$(echo "$XDG_CACHE_HOME"/ucprof/*.json)
+    cp "$ROOT/tests/samples/machine-v1.json" "$cached"
+    run -0 "$UCPROF" bench --quick --threads 1
+    [[ $output == *"kept the fuller profile"* ]]
+    cmp "$ROOT/tests/samples/machine-v1.json" "$cached"
+}
+
+@test "a container without cache sizes, a home or much to spare still gets a profile" {
+    describe_caches
+    echo "150000 100000" >sys/fs/cgroup/cpu.max
+    echo $((512 << 20)) >sys/fs/cgroup/memory.max
+    run -0 --separate-stderr env -u HOME -u XDG_CACHE_HOME "$UCPROF" bench --quick -o -
+    [[ $stderr == *"no cache sizes"*"memory is short"*"not cached"*"HOME is not set"* ]]
+    jq -e '.threads == 1 and .bandwidth_gbs.l1 == null and .latency_ns.llc == null
+        and .bandwidth_gbs.dram > 0 and .curve[-1].bytes == 256 * 1024 * 1024' <<<"$output"
+}
+
+@test "too little memory is an error, not a cache's speed under the name of DRAM" {
+    describe_caches 32K 512K 32768K
+    echo $((64 << 20)) >sys/fs/cgroup/memory.max
+    run -1 "$UCPROF" bench --quick
+    [[ ${#lines[@]} == 1 && $output == *"needs "*" MiB of free memory and there are 64;"* ]]
+}
+
+@test "an output file that cannot be written is refused before measuring" {
+    touch file
+    for path in absent/profile.json file/profile.json . new/; do
+        run -1 "$UCPROF" bench -o "$path"
+        [[ ${#lines[@]} == 1 && $output == "ucprof: cannot write $path: "* ]]
+    done
+}
+
+@test "wrong usage gets one line and status 2" {
+    for arguments in --threads --threads={0,-1,2x,,4294967297} -o --output= --slow -x extra; do
+        run -2 "$UCPROF" bench "$arguments"
+        [[ ${#lines[@]} == 1 && $output == *"see 'ucprof bench --help'" ]]
+    done
+    run -0 "$UCPROF" bench --help
+    [[ $output == "Usage: ucprof bench"*Example:* ]]
+}
+
+# instructions FUNCTION PATTERN: how many of the function's instructions match.
+instructions() {
+    objdump --no-show-raw-insn --disassemble="$1" "$UCPROF" | grep -cE "$2"
+}
+
+@test "the AVX-512 kernels hold the instructions that they are credited with" {
+    [[ $(uname -m) == x86_64 ]] || skip "x86-64 only"
+    # Four rounds of 14 chains.
+    [[ $(instructions flops_fused_512_dp 'vfmadd231pd %zmm15,(%zmm[0-9]+),\1$') == 56 ]]
+    [[ $(instructions flops_fused_512_sp 'vfmadd231ps %zmm15,(%zmm[0-9]+),\1$') == 56 ]]
+    # Each transfer is eight vectors, which cover the 512 bytes that a pointer advances.
+    for kernel in load:1 load_pair:2 update:2 copy:3 triad:4 stream_fill:1 stream_copy:2 \
+        stream_triad:3; do
+        name=memory_${kernel%:*}_512 transfers=${kernel#*:}
+        for offset in '[ ,]' 0x{4,8,c,10,14,18,1c}0; do
+            [[ $(instructions "$name" "zmm.*$offset\(%r(ax|8|9)\)|$offset\(%r(ax|8|9)\).*zmm") == "$transfers" ]]
+        done
+        [[ $(instructions "$name" 'add +.0x200,') == 3 ]]
+    done
+}

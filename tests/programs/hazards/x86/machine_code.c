@@ -1,0 +1,146 @@
+/* Programs that know where their instructions are: fault handlers and code generators. */
+#include "tests/programs/hazards/signals.h"
+#include "tests/programs/scenario.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* Each has one instruction that faults, at a label, and returns what the handler puts in rax. */
+long checked_load(const void *address), checked_trap(void), checked_division(long divisor);
+extern const char load_fault[], trap_fault[], division_fault[], after_fault[];
+__asm__(".pushsection .text\n"
+        "checked_load: mov $5, %eax; mov $6, %ecx\n"
+        "load_fault: mov (%rdi), %rax; ret\n"
+        "checked_trap: mov $5, %eax; mov $6, %ecx\n"
+        "trap_fault: ud2\n"
+        "checked_division: mov $5, %eax; mov $6, %ecx; cqo\n"
+        "division_fault: idiv %rdi; ret\n"
+        "after_fault: ret\n"
+        ".popsection");
+
+static void resume_elsewhere(int number, siginfo_t *info, void *context)
+{
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    const char *expected = number == SIGSEGV  ? load_fault
+                           : number == SIGILL ? trap_fault
+                                              : division_fault;
+    REQUIRE(registers[REG_RIP] == (greg_t)expected);
+    REQUIRE(number == SIGSEGV || info->si_addr == expected);
+    REQUIRE(registers[REG_RAX] == 5 && registers[REG_RCX] == 6);
+    registers[REG_RAX] = -number;
+    registers[REG_RIP] = (greg_t)after_fault;
+}
+
+/* How virtual machines check for null pointers. */
+SCENARIO(handler_moves_instruction_pointer)
+{
+    const void *forbidden = map_page(PROT_NONE);
+    handle(SIGSEGV, resume_elsewhere, 0);
+    handle(SIGILL, resume_elsewhere, 0);
+    handle(SIGFPE, resume_elsewhere, 0);
+#pragma omp parallel for
+    for (long i = 0; i < 100; i++) {
+        REQUIRE(checked_load(forbidden) == -SIGSEGV && checked_load(&(long){i}) == i);
+        REQUIRE(checked_trap() == -SIGILL);
+        REQUIRE(checked_division(0) == -SIGFPE && checked_division(2) == 2);
+        add_up(1000);
+    }
+}
+
+enum {
+    VERSIONS = 20,
+    WRITABLE = PROT_READ | PROT_WRITE,
+    EXECUTABLE = PROT_READ | PROT_EXEC,
+};
+
+/* Version N of the function executes N additions and returns N. */
+static void generate(unsigned char *code, int version)
+{
+    static const unsigned char addition[] = {0xf2, 0x0f, 0x58, 0xc1}; /* addsd %xmm1, %xmm0 */
+    const unsigned char result[] = {0xb8, version, 0, 0, 0};          /* mov $version, %eax */
+    code = mempcpy(code, result, sizeof result);
+    for (int i = 0; i < version; i++)
+        code = mempcpy(code, addition, sizeof addition);
+    *code = 0xc3; /* ret */
+}
+
+static void call_generated(void *code, int version)
+{
+    for (int call = 0; call < 100; call++)
+        REQUIRE(((int (*)(double, double))code)(1, 1) == version);
+}
+
+SCENARIO(code_rewritten_in_place)
+{
+#pragma omp parallel
+    {
+        void *code = map_page(WRITABLE | EXECUTABLE);
+        for (int version = 1; version <= VERSIONS; version++) {
+            generate(code, version);
+            call_generated(code, version);
+        }
+    }
+}
+
+static void generate_protected(void *code, int version)
+{
+    REQUIRE(mprotect(code, 1, WRITABLE) == 0);
+    generate(code, version);
+    REQUIRE(mprotect(code, 1, EXECUTABLE) == 0);
+}
+
+SCENARIO(code_rewritten_between_regions)
+{
+    void *code = map_page(PROT_NONE);
+    for (int version = 1; version <= VERSIONS; version++) {
+        generate_protected(code, version);
+#pragma omp parallel
+        call_generated(code, version);
+    }
+}
+
+SCENARIO(code_mapped_again)
+{
+#pragma omp parallel
+    {
+        void *code = map_page(PROT_NONE);
+        for (int version = 1; version <= VERSIONS; version++) {
+            REQUIRE(mmap(code, 1, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) ==
+                    code);
+            generate_protected(code, version);
+            call_generated(code, version);
+        }
+    }
+}
+
+/* The code is never writable at the address where it runs. */
+SCENARIO(code_written_through_alias)
+{
+#pragma omp parallel
+    {
+        int file = memfd_create("code", 0);
+        REQUIRE(file >= 0 && ftruncate(file, getpagesize()) == 0);
+        void *alias = mmap(NULL, 1, WRITABLE, MAP_SHARED, file, 0);
+        void *code = mmap(NULL, 1, EXECUTABLE, MAP_SHARED, file, 0);
+        REQUIRE(alias != MAP_FAILED && code != MAP_FAILED);
+        for (int version = 1; version <= VERSIONS; version++) {
+            generate(alias, version);
+            call_generated(code, version);
+        }
+    }
+}
+
+/* A decoder that reads ahead of the last instruction would fault. */
+SCENARIO(code_at_end_of_mapping)
+{
+    long page = getpagesize();
+    unsigned char *pages = mmap(NULL, 2 * page, WRITABLE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(pages != MAP_FAILED);
+    unsigned char *code = pages + page - (5 + 4 * VERSIONS + 1);
+    generate(code, VERSIONS);
+    REQUIRE(mprotect(pages, page, EXECUTABLE) == 0 && mprotect(pages + page, page, PROT_NONE) == 0);
+#pragma omp parallel
+    call_generated(code, VERSIONS);
+}

@@ -1,0 +1,70 @@
+/* A program without OpenMP that loads plugins with it. The arguments are their paths. */
+#include "tests/programs/scenario.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+typedef int plugin_function(void);
+
+static void *load(const char *path, int flags)
+{
+    void *plugin = dlopen(path, RTLD_LAZY | flags);
+    if (!plugin)
+        fprintf(stderr, "%s\n", dlerror());
+    REQUIRE(plugin);
+    return plugin;
+}
+
+static plugin_function *run(void *plugin)
+{
+    plugin_function *function = (plugin_function *)dlsym(plugin, "plugin_run");
+    REQUIRE(function && function() == 100);
+    return function;
+}
+
+static void run_in_turn(int first_flags, int later_flags)
+{
+    for (int round = 0; round < 2; round++)
+        for (char **path = arguments; *path; path++)
+            run(load(*path, path == arguments ? first_flags : later_flags));
+}
+
+SCENARIO(local_scope)
+{
+    run_in_turn(RTLD_LOCAL, RTLD_LOCAL);
+}
+
+SCENARIO(first_is_global)
+{
+    run_in_turn(RTLD_GLOBAL, RTLD_LOCAL);
+}
+
+SCENARIO(deep_binding)
+{
+    run_in_turn(RTLD_DEEPBIND, RTLD_DEEPBIND);
+}
+
+/* Each plugin is unloaded before the next, which usually takes its address. */
+SCENARIO(unloading)
+{
+    for (char **path = arguments; *path; path++) {
+        void *plugin = load(*path, RTLD_LOCAL);
+        /* libgomp does not survive being unloaded. */
+        Dl_info runtime;
+        REQUIRE(dladdr(dlsym(plugin, "omp_in_parallel"), &runtime));
+        load(runtime.dli_fname, RTLD_NODELETE);
+        run(plugin);
+        REQUIRE(dlclose(plugin) == 0);
+        REQUIRE(!dlopen(*path, RTLD_LAZY | RTLD_NOLOAD));
+    }
+}
+
+/* Whatever libraries the profiler uses must not take the place of a plugin's own. */
+SCENARIO(global_scope_is_clean)
+{
+    run_in_turn(RTLD_LOCAL, RTLD_LOCAL);
+    static const char *const names[] = {"deflate", "crc32", "ZydisDecoderInit", "pfm_initialize",
+                                        "omp_get_thread_num"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        REQUIRE(!dlsym(RTLD_DEFAULT, names[i]));
+}

@@ -1,7 +1,7 @@
 # Loaded by every bats file: where the build is, and a clean place to work in.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-BUILD=${BUILD:-$ROOT/build}
+BUILD=$(realpath -m "${BUILD:-$ROOT/build}")
 export ROOT BUILD
 export UCPROF=$BUILD/ucprof LIBUCPROF=$BUILD/libucprof.so
 

@@ -1,0 +1,133 @@
+#!/usr/bin/env bats
+# Runs that die, that lose their disk or memory, or that meet files of somebody else's.
+
+load helpers
+load profiling
+load harmless
+
+setup() {
+    enter_profiling_sandbox
+}
+
+# dies_by SIGNAL SCENARIO
+dies_by() {
+    local number
+    number=$(kill -l "$1")
+    STATUS=$((128 + number)) harmless @/hazards "$2" "$number"
+    in_profiled_runs reported report_has '.warnings | any(contains(".ucprof.gz"))'
+}
+
+check_death_after_regions() {
+    dies_by "$1" dies_after_regions
+    seen team_adds_up 100 200000
+}
+
+check_death_in_long_region() {
+    dies_by "$1" dies_in_long_region
+    in_profiled_runs region_has dies_in_long_region '.seconds >= 0.4 and .threads == 2'
+    software_has dies_in_long_region '.flops >= 2000000'
+}
+
+# run_beside_planted COMMAND...: the command is given the name that the trace is about to take.
+run_beside_planted() {
+    local program=$PROGRAMS/gcc/constructs trace
+    profile "$program" repeat 1
+    trace=$(echo ucprof-traces/*)
+    rm "$trace"
+    # shellcheck disable=SC2016 # the inner shell expands them, and exec keeps its process ID
+    limited env PREFIX="${trace%.*.ucprof.gz}" PROGRAM="$program" bash -c \
+        '"$@" "$PREFIX.$$.ucprof.gz" && LD_PRELOAD=$LIBUCPROF exec "$PROGRAM" repeat 3' plant "$@"
+    make_report "$(compgen -G "${trace%.*.ucprof.gz}.*.*.ucprof.gz")"
+    counted team_adds_up 3 6000
+}
+
+@test "SIGKILL loses no more than the last second" {
+    check_death_after_regions KILL
+}
+
+@test "a crash loses no more than the last second" {
+    check_death_after_regions SEGV
+}
+
+@test "SIGKILL inside one long region" {
+    check_death_in_long_region KILL
+}
+
+@test "a crash inside one long region" {
+    check_death_in_long_region SEGV
+}
+
+@test "a file size limit costs one warning and no SIGXFSZ" {
+    LIMITS='-f 4' MAY_WARN=1 harmless @/hazards long_trace
+    in_profiled_runs warned
+}
+
+@test "a full disk costs one warning" {
+    mkdir disk
+    on_small_disk=(unshare --map-root-user --mount sh -c
+        "mount -t tmpfs -o size=8k small '$PWD/disk' && exec \"\$@\"" mounter)
+    "${on_small_disk[@]}" true || skip "cannot mount a file system in a namespace"
+    UCPROF_OUTPUT=$PWD/disk MAY_WARN=1 harmless "${on_small_disk[@]}" @/hazards long_trace
+    in_profiled_runs warned
+}
+
+@test "a deleted folder costs one warning" {
+    MAY_WARN=1 harmless @/hazards disturbed 'rm -rf ucprof-traces'
+    in_profiled_runs warned
+}
+
+@test "a trace that is replaced by a link during the run" {
+    # shellcheck disable=SC2016 # the program's shell expands it
+    MAY_WARN=1 harmless @/hazards disturbed 'echo precious >victim
+        for trace in $(find . -name "*.ucprof.gz"); do ln -sf ../victim "$trace"; done'
+    in_profiled_runs cmp victim ../native/victim
+}
+
+@test "a warning to a closed pipe raises no SIGPIPE" {
+    touch file
+    UCPROF_OUTPUT=$PWD/file harmless python3 -c 'if True:
+        import os, signal, sys
+        reader, writer = os.pipe()
+        os.close(reader)
+        os.dup2(writer, 2)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execv(sys.argv[1], sys.argv[1:])' @/constructs repeat 3
+}
+
+@test "no memory at the first region" {
+    for spare_kib in 0 512 4096 32768; do
+        MAY_WARN=1 harmless @/hazards no_memory_at_first_region $spare_kib
+        in_runs software warned_or counted short_of_memory 1 3000
+    done
+}
+
+@test "no memory at a later region" {
+    MAY_WARN=1 harmless @/hazards no_memory_later 0
+    in_runs software warned_or counted short_of_memory 1 6000
+}
+
+@test "a low ulimit -v" {
+    export OMP_STACKSIZE=1M MALLOC_ARENA_MAX=1
+    for mib in 32 64 256; do
+        LIMITS="-v $((mib * 1024))" MAY_WARN=1 harmless @/constructs every_directive
+        in_runs software warned_or counted barriers 1 100000
+    done
+}
+
+@test "a planted link is not followed" {
+    echo precious >victim
+    run_beside_planted ln -s "$PWD/victim"
+    [[ $(<victim) == precious ]]
+    run_beside_planted ln -s "$PWD/absent"
+    [[ ! -e absent ]]
+}
+
+@test "an earlier run's trace is not overwritten" {
+    echo precious >earlier
+    run_beside_planted ln earlier
+    [[ $(<earlier) == precious && $(stat -c %h earlier) == 2 ]]
+}
+
+@test "a planted FIFO does not block the program" {
+    run_beside_planted mkfifo
+}

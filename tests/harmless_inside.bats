@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# What programs do inside regions.
+
+load helpers
+load profiling
+load harmless
+
+setup() {
+    enter_profiling_sandbox
+}
+
+@test "C++ exceptions" {
+    harmless @/hazards exceptions
+    seen exceptions 1 500000
+}
+
+@test "an exception that nothing catches" {
+    STATUS=134 harmless @/hazards uncaught_exception
+}
+
+@test "longjmp" {
+    harmless @/hazards long_jumps
+    seen long_jumps 1 400000
+}
+
+@test "swapcontext" {
+    harmless @/hazards coroutines
+    seen coroutines 1 100000
+}
+
+@test "backtrace" {
+    harmless @/hazards backtraces
+    in_runs native grep -q traced_outer stdout
+    seen backtraces 1 2000
+}
+
+@test "system calls and the vDSO" {
+    harmless @/hazards system_calls
+    seen system_calls 1 200000
+}
+
+@test "rounding modes and exception flags" {
+    KMP_INHERIT_FP_CONTROL=false harmless @/hazards floating_point_state
+    seen floating_point_state 30 6000180
+}
+
+@test "errno" {
+    harmless @/hazards errno_survives
+    seen errno_survives 20000 200000
+}
+
+@test "exit, from the primary thread and from a worker" {
+    for thread in 0 1; do
+        STATUS=42 harmless @/hazards exit_inside $thread
+        seen team_adds_up 1 2000
+        software_has leave_from_region '.flops >= 5000'
+    done
+}
+
+@test "_exit, from the primary thread and from a worker" {
+    for thread in 0 1; do
+        STATUS=42 harmless @/hazards immediate_exit_inside $thread
+        seen team_adds_up 1 2000
+        software_has leave_from_region '.flops >= 5000'
+    done
+}
+
+@test "cancelled loops and regions" {
+    OMP_CANCELLATION=true harmless @/hazards cancellation
+    software_has cancelled_loop '.calls == 1 and .flops == 6000'
+    software_has cancelled_region '.calls == 1 and .flops == 2000'
+}
+
+@test "tasks, task loops and task reductions" {
+    harmless @/constructs tasks
+    seen task_loop 1 300000
+    harmless @/constructs every_directive
+    seen task_reduction 1 100000
+}
+
+@test "with cancellation on, tasks are counted or the region is marked" {
+    OMP_CANCELLATION=true MAY_WARN=1 harmless @/constructs tasks
+    software_has deferred_tasks '.partial or flops_are(1000000)'
+    only_compiler clang
+    seen deferred_tasks 1 1000000
+}
+
+@test "a timer's handler runs uncounted" {
+    harmless @/hazards timer_signals
+    seen timer_signals 200 20000000
+}
+
+@test "a SIGSEGV handler that repairs the fault" {
+    harmless @/hazards faults_repaired
+    software_has faults_repaired '.partial == false and (.flops | within(0.1; 200000))'
+}
+
+@test "a SIGSEGV handler that leaves by siglongjmp marks the region, and no other" {
+    MAY_WARN=1 harmless @/hazards faults_left_by_jump
+    software_has faults_left_by_jump '.partial and .flops <= 20000'
+    seen team_adds_up 1 2000
+}
+
+@test "handlers read and change the instruction pointer" {
+    needs_x86
+    harmless @/hazards handler_moves_instruction_pointer
+    seen handler_moves_instruction_pointer 1 100000
+}
+
+@test "backtrace from a handler" {
+    harmless @/hazards backtrace_from_handler
+    seen backtrace_from_handler 1 2000
+}
+
+@test "signal actions and masks read back as they were set" {
+    harmless @/hazards signal_settings
+    seen team_adds_up 1 2000
+}
+
+@test "a signal that all threads block stays pending" {
+    harmless @/hazards signal_waited_for
+    seen signal_waited_for 1 2000
+}
+
+# Each of two threads calls versions of 1 to 20 FLOPs a hundred times.
+GENERATED_FLOPS=$((2 * 100 * 20 * 21 / 2))
+
+@test "generated code that is rewritten in place" {
+    needs_x86
+    harmless @/hazards code_rewritten_in_place
+    seen code_rewritten_in_place 1 $GENERATED_FLOPS
+}
+
+@test "generated code that is rewritten between regions" {
+    needs_x86
+    harmless @/hazards code_rewritten_between_regions
+    seen code_rewritten_between_regions 20 $GENERATED_FLOPS
+}
+
+@test "generated code in a new mapping at the old address" {
+    needs_x86
+    harmless @/hazards code_mapped_again
+    seen code_mapped_again 1 $GENERATED_FLOPS
+}
+
+@test "generated code that is written through a second mapping" {
+    needs_x86
+    harmless @/hazards code_written_through_alias
+    seen code_written_through_alias 1 $GENERATED_FLOPS
+}
+
+@test "generated code that ends where its mapping does" {
+    needs_x86
+    harmless @/hazards code_at_end_of_mapping
+    seen code_at_end_of_mapping 1 4000
+}

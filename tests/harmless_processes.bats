@@ -1,0 +1,163 @@
+#!/usr/bin/env bats
+# Processes and libraries around regions.
+
+load helpers
+load profiling
+load harmless
+
+setup() {
+    enter_profiling_sandbox
+}
+
+has_traces() {
+    local traces=(ucprof-traces/*)
+    ((${#traces[@]} == $1))
+    gzip -t "${traces[@]}"
+}
+
+own_file_is_untouched() {
+    echo mine | cmp - own-file
+}
+
+@test "a program with no OpenMP leaves nothing and says nothing" {
+    unset UCPROF_QUIET
+    STATUS=2 harmless ls missing
+    in_profiled_runs test ! -e ucprof-traces
+}
+
+@test "a shell script" {
+    # shellcheck disable=SC2016 # the script expands it
+    STATUS=6 harmless sh -c '"$0" repeat 2 | tr a-z A-Z; "$0" repeat 3; exit 6' @/constructs
+    in_profiled_runs has_traces 2
+    seen team_adds_up 5 10000
+}
+
+@test "the environment is left alone" {
+    # shellcheck disable=SC2016 # the script expands it
+    harmless @/hazards disturbed 'env | grep -Ev "^(LD_PRELOAD|UCPROF_|(OLD)?PWD|__KMP_)" | sort'
+}
+
+@test "a forked child has its own trace, without its parent's calls" {
+    harmless @/hazards forks
+    in_profiled_runs has_traces 4
+    seen team_adds_up 2 4000
+    seen in_child 3 28000
+}
+
+@test "fork inside a region" {
+    harmless @/hazards forks_inside
+    seen forks_inside 1 20000
+}
+
+@test "vfork, posix_spawn and system" {
+    harmless @/hazards spawns
+    in_profiled_runs has_traces 3
+    seen team_adds_up 2 4000
+    seen in_child 2 28000
+}
+
+@test "vfork, posix_spawn and system inside a region" {
+    harmless @/hazards spawns_inside
+    seen spawns_inside 1 4000
+    seen in_child 2 28000
+}
+
+@test "exec, failing and then succeeding" {
+    harmless @/hazards replaces_itself
+    in_profiled_runs has_traces 2
+    seen team_adds_up 2 4000
+    seen in_child 1 14000
+}
+
+@test "exec from a worker" {
+    harmless @/hazards replaces_itself_inside
+    seen team_adds_up 1 2000
+    seen in_child 1 14000
+}
+
+@test "the trace stays where the program started, whatever chdir does" {
+    harmless @/hazards changes_folder
+    seen team_adds_up 2 4000
+}
+
+@test "a program that closes and reuses every descriptor" {
+    LIMITS='-n 256' MAY_WARN=1 harmless @/hazards closes_descriptors
+    in_profiled_runs own_file_is_untouched
+    in_profiled_runs warned_or region_has team_adds_up '.calls == 3'
+}
+
+@test "a file that took the number of stderr gets no line from the library" {
+    unset UCPROF_QUIET
+    harmless @/hazards closes_stderr
+    in_profiled_runs own_file_is_untouched
+    seen team_adds_up 2 4000
+}
+
+@test "a region in an exit handler" {
+    harmless @/hazards exit_handler
+    seen region_at_exit 1 6000
+}
+
+@test "regions before the library's constructor and after its destructor" {
+    PRELOAD_AFTER=@/liblifetime.so harmless @/constructs repeat 3
+    seen in_constructor 1 2000
+    seen team_adds_up 3 6000
+    seen in_destructor 1 6000
+}
+
+@test "regions in the constructor and destructor of a library that is preloaded first" {
+    PRELOAD_BEFORE=@/liblifetime.so harmless @/constructs repeat 3
+    seen in_constructor 1 2000
+    seen in_destructor 1 6000
+}
+
+@test "a program with its own crc32, deflate and malloc" {
+    harmless @/own_symbols own_functions
+    in_profiled_runs has_traces 1
+    # The runtime allocates too, which may add 10 FLOPs now and then.
+    software_has own_functions '.partial == false and (.flops | within(0.5; 1000000))'
+}
+
+@test "plugins that bring their own runtime" {
+    harmless @/host global_scope_is_clean @/plugin_a.so @/plugin_b.so
+    seen plugin_a 2 200000
+    seen plugin_b 2 600000
+}
+
+@test "plugins that take each other's address" {
+    harmless @/host unloading @/plugin_a.so @/plugin_b.so @/plugin_a.so
+    seen plugin_a 2 200000
+    seen plugin_b 1 300000
+}
+
+@test "a plugin opened with RTLD_DEEPBIND" {
+    MAY_WARN=1 harmless @/host deep_binding @/plugin_a.so
+}
+
+@test "libgomp and libomp in one process" {
+    harmless @/host local_scope "$PROGRAMS/gcc/plugin_a.so" "$PROGRAMS/clang/plugin_b.so"
+    seen plugin_a 2 200000
+    seen plugin_b 2 600000
+}
+
+@test "two copies of libgomp, as Python wheels bring them" {
+    only_compiler gcc
+    rename_runtime() {
+        LC_ALL=C sed 's/libgomp\.so\.1/libgomp-2.so/g' "$1" >"$2"
+    }
+    rename_runtime "$(runtime_of gcc)" libgomp-2.so
+    rename_runtime "$PROGRAMS/gcc/plugin_b.so" plugin_b.so
+    export LD_LIBRARY_PATH=$PWD
+    [[ $(ldd plugin_b.so) == *"$PWD/libgomp-2.so"* ]]
+    for scenario in local_scope first_is_global; do
+        harmless @/host $scenario @/plugin_a.so "$PWD/plugin_b.so"
+        seen plugin_a 2 200000
+        seen plugin_b 2 600000
+    done
+}
+
+@test "Python with ctypes and multiprocessing" {
+    python=$(python3 -c 'import sys; print(sys.executable)')
+    harmless "$python" "$ROOT/tests/programs/plugin_pool.py" @/plugin_a.so
+    seen plugin_a 7 700000
+}

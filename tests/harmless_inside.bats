@@ -101,6 +101,16 @@ setup() {
     seen team_adds_up 1 2000
 }
 
+@test "recovery from a stack overflow" {
+    OMP_STACKSIZE=256K MAY_WARN=1 harmless @/hazards stack_overflow
+    seen team_adds_up 1 2000
+}
+
+@test "interrupted and restarted system calls" {
+    harmless @/hazards interrupted_system_calls
+    seen interrupted_system_calls 1 2000
+}
+
 @test "handlers read and change the instruction pointer" {
     needs_x86
     harmless @/hazards handler_moves_instruction_pointer

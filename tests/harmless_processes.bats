@@ -130,7 +130,8 @@ own_file_is_untouched() {
     seen plugin_b 1 300000
 }
 
-@test "a plugin opened with RTLD_DEEPBIND" {
+@test "a plugin opened with RTLD_DEEPBIND or dlmopen" {
+    MAY_WARN=1 harmless @/host own_namespace @/plugin_a.so
     MAY_WARN=1 harmless @/host deep_binding @/plugin_a.so
 }
 

@@ -96,6 +96,14 @@ check_tasks() {
     done
 }
 
+@test "an executable that is not position-independent" {
+    for compiler in "${COMPILERS[@]}"; do
+        profile "$PROGRAMS/$compiler/fixed_address" every_directive
+        check_every_directive
+        region_has barriers "$(placed_at constructs/worksharing.c 'void barriers(')"
+    done
+}
+
 @test "two regions in one function differ by line" {
     first=$(directive_line constructs/calls.c two_in_one_function)
     for compiler in "${COMPILERS[@]}"; do

@@ -44,6 +44,13 @@ SCENARIO(deep_binding)
     run_in_turn(RTLD_DEEPBIND, RTLD_DEEPBIND);
 }
 
+SCENARIO(own_namespace)
+{
+    void *plugin = dlmopen(LM_ID_NEWLM, arguments[0], RTLD_NOW);
+    REQUIRE(plugin);
+    run(plugin);
+}
+
 /* Each plugin is unloaded before the next, which usually takes its address. */
 SCENARIO(unloading)
 {

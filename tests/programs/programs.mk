@@ -39,6 +39,9 @@ $(PROGRAMS)/$(1)/own_symbols: $(call program_objects,$(1),own_symbols scenario w
 $(addprefix $(PROGRAMS)/$(1)/,constructs hazards own_symbols):
 	$(PROGRAM_CXX_$(1)) -fopenmp -rdynamic -o $$@ $$^ -ldl
 
+$(PROGRAMS)/$(1)/fixed_address: $(call program_objects,$(1),constructs scenario work)
+	$(PROGRAM_CXX_$(1)) -fopenmp -no-pie -Wl,-z,now -o $$@ $$^
+
 # The host links no runtime: its plugins bring theirs.
 $(PROGRAMS)/$(1)/host: $(call program_objects,$(1),host scenario)
 	$(1) -o $$@ $$^ -ldl
@@ -51,7 +54,7 @@ $(PROGRAMS)/$(1)/liblifetime.so: $(call program_objects,$(1),lifetime work)
 	$(1) -fopenmp -shared -o $$@ $$^
 
 test-programs: $(addprefix $(PROGRAMS)/$(1)/,constructs hazards own_symbols host \
-	plugin_a.so plugin_b.so liblifetime.so)
+	fixed_address plugin_a.so plugin_b.so liblifetime.so)
 endef
 
 $(foreach compiler,gcc clang,$(eval $(call compiler_rules,$(compiler))) \

@@ -3,6 +3,7 @@
 
 #include "tests/programs/scenario.h"
 
+#include <errno.h>
 #include <execinfo.h>
 #include <omp.h>
 #include <setjmp.h>
@@ -57,11 +58,45 @@ SCENARIO(timer_signals)
     REQUIRE(ticks > 0);
 }
 
+static int wake_up[2];
+
+static void feed_on_fifth_tick(int number, siginfo_t *info, void *context)
+{
+    REQUIRE(number == SIGALRM && info && context);
+    if (++ticks == 5)
+        REQUIRE(write(wake_up[1], "x", 1) == 1);
+}
+
+/* A blocked call fails with EINTR, or with SA_RESTART is made again by the kernel. */
+SCENARIO(interrupted_system_calls)
+{
+    REQUIRE(pipe(wake_up) == 0);
+#pragma omp parallel num_threads(1)
+    {
+        char byte;
+        handle(SIGALRM, feed_on_fifth_tick, SA_RESTART);
+        set_timer(2000);
+        REQUIRE(read(wake_up[0], &byte, 1) == 1);
+        add_up(1000);
+        handle(SIGALRM, feed_on_fifth_tick, 0);
+        REQUIRE(read(wake_up[0], &byte, 1) == -1 && errno == EINTR);
+        set_timer(0);
+        add_up(1000);
+    }
+}
+
 static void unprotect_page(int number, siginfo_t *info, void *context)
 {
     REQUIRE(number == SIGSEGV && context && info->si_code == SEGV_ACCERR);
     REQUIRE(mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE) == 0);
     ticks++;
+}
+
+static void use_signal_stack(void)
+{
+    static char stacks[2][65536];
+    stack_t stack = {.ss_sp = stacks[omp_get_thread_num()], .ss_size = sizeof *stacks};
+    REQUIRE(sigaltstack(&stack, NULL) == 0);
 }
 
 /* Every page faults once in the middle of a loop, on a stack of the handler's own. */
@@ -70,9 +105,7 @@ SCENARIO(faults_repaired)
     handle(SIGSEGV, unprotect_page, SA_ONSTACK);
 #pragma omp parallel
     {
-        static char stacks[2][65536];
-        stack_t stack = {.ss_sp = stacks[omp_get_thread_num()], .ss_size = sizeof *stacks};
-        REQUIRE(sigaltstack(&stack, NULL) == 0);
+        use_signal_stack();
         long page = getpagesize(), n = 100000;
         double *values =
             mmap(NULL, n * sizeof *values, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -110,6 +143,26 @@ SCENARIO(faults_left_by_jump)
     for (int i = 0; i < 20; i++) {
         add_up(1000);
         REQUIRE(!can_read(forbidden) && can_read(""));
+    }
+    team_adds_up(1000);
+}
+
+NOINLINE static long descend(long depth)
+{
+    volatile long frame = depth;
+    return depth < 0 ? 0 : descend(depth + 1) + frame;
+}
+
+/* The handler has a stack of its own, and there is no room on the thread's for anything else. */
+SCENARIO(stack_overflow)
+{
+    handle(SIGSEGV, jump_to_recovery, SA_ONSTACK);
+#pragma omp parallel
+    if (omp_get_thread_num() == 1) {
+        use_signal_stack();
+        if (sigsetjmp(recovery, 1) == 0)
+            descend(0);
+        puts("recovered");
     }
     team_adds_up(1000);
 }

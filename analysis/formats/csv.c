@@ -1,0 +1,103 @@
+#include "analysis/formats/formats.h"
+#include "analysis/memory.h"
+#include "analysis/model/uncore_reference.h"
+#include "preload/platform/printable.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The same code prints the header and the rows, so that the two cannot disagree. */
+struct row {
+    FILE *out;
+    bool is_header;
+    unsigned cells;
+};
+
+/* Returns whether the cell still needs its value. */
+static bool start_cell(struct row *row, const char *column)
+{
+    if (row->cells++)
+        fputc(',', row->out);
+    if (row->is_header)
+        fputs(column, row->out);
+    return !row->is_header;
+}
+
+static void put_number(struct row *row, const char *column, double value)
+{
+    if (start_cell(row, column) && isfinite(value))
+        fprintf(row->out, value == floor(value) && value < 0x1p63 ? "%.0f" : "%.10g", value);
+}
+
+static void put_text(struct row *row, const char *column, const char *text)
+{
+    if (!start_cell(row, column) || !text)
+        return;
+    char *printable = copy_text(text);
+    make_printable(printable);
+    char first = printable[strspn(printable, " ")];
+    bool quoted = strpbrk(printable, ",;\"") || printable[0] == ' ';
+    if (quoted)
+        fputc('"', row->out);
+    if (first && strchr("=+-@", first)) /* a spreadsheet would run it as a formula */
+        fputc('\'', row->out);
+    for (const char *at = printable; *at; at++) {
+        if (*at == '"')
+            fputc('"', row->out);
+        fputc(*at, row->out);
+    }
+    if (quoted)
+        fputc('"', row->out);
+    free(printable);
+}
+
+static void put_cap(struct row *row, const struct report *report, const struct cap_advice *cap)
+{
+    put_number(row, "cap_ghz", cap ? cap->best.ghz : NAN);
+    put_text(row, "cap_basis", cap ? uncore_basis(report->response) : NULL);
+    put_number(row, "cap_time_ratio", cap ? cap->best.time_ratio : NAN);
+    put_number(row, "cap_energy_ratio", cap ? cap->best.energy_ratio : NAN);
+}
+
+static void put_region(struct row *row, const struct report *report,
+                       const struct report_region *region)
+{
+    const struct counts *counts = &region->total.counts;
+    const struct directive *directive = &region->construct->directive;
+    put_text(row, "name", region->construct->name);
+    put_number(row, "threads", region->total.threads);
+    put_number(row, "seconds", region->seconds);
+    put_number(row, "flops", counts->flops);
+    put_number(row, "dram_bytes", counts->bytes[LEVEL_DRAM]);
+    put_number(row, "llc_bytes", counts->bytes[LEVEL_LLC]);
+    put_number(row, "l2_bytes", counts->bytes[LEVEL_L2]);
+    put_number(row, "l1_bytes", counts->bytes[LEVEL_L1]);
+    put_text(row, "file", directive->file);
+    put_number(row, "line", directive->line ? (double)directive->line : NAN);
+    put_number(row, "calls", region->total.calls);
+    put_number(row, "intensity", region->position.intensity);
+    put_number(row, "gflops", region->position.gflops);
+    put_text(row, "bound", bound_key(region->position.bound));
+    put_number(row, "roof_fraction", region->position.roof_fraction);
+    put_cap(row, report, region->cap);
+    put_text(row, "seconds_source", time_source_keys[region->time_source]);
+    put_text(row, "flops_source", counts->flops_source);
+    put_text(row, "bytes_source", counts->bytes_source);
+    put_text(row, "partial", counts_partial(counts) ? "true" : "false");
+    put_number(row, "ranks", region->ranks.count);
+    put_number(row, "hosts", region->ranks.hosts);
+    put_number(row, "fastest_rank_seconds", region->ranks.seconds.least);
+    put_number(row, "mean_rank_seconds", region->ranks.seconds.mean);
+    fputc('\n', row->out);
+}
+
+void print_csv_report(FILE *out, const struct report *report, const struct print_options *options)
+{
+    (void)options;
+    static const struct construct no_construct;
+    put_region(&(struct row){.out = out, .is_header = true}, report,
+               &(struct report_region){.construct = &no_construct});
+    for (size_t i = 0; i < report->region_count; i++)
+        put_region(&(struct row){.out = out}, report, &report->regions[i]);
+}

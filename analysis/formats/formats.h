@@ -1,0 +1,18 @@
+/* The forms in which a report can be printed. */
+#ifndef UCPROF_ANALYSIS_FORMATS_FORMATS_H
+#define UCPROF_ANALYSIS_FORMATS_FORMATS_H
+
+#include "analysis/report/report.h"
+
+#include <stdio.h>
+
+struct print_options {
+    size_t top; /* the most regions in a table for people; 0 for all */
+};
+
+typedef void report_printer(FILE *out, const struct report *report,
+                            const struct print_options *options);
+
+report_printer print_text_report, print_json_report, print_csv_report;
+
+#endif

@@ -1,0 +1,225 @@
+#include "analysis/formats/formats.h"
+#include "analysis/memory.h"
+#include "analysis/model/uncore_reference.h"
+#include "preload/platform/printable.h"
+#include "preload/platform/version.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    REPORT_FORMAT_VERSION = 1,
+    SIGNIFICANT_DIGITS = 10,
+};
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
+static void append(json_t *array, json_t *value)
+{
+    must_have(json_array_append_new(array, value) == 0 ? array : NULL);
+}
+
+static json_t *real(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+/* Keeps every digit of a count. */
+static json_t *count(double value)
+{
+    return fabs(value) < 0x1p63 && value == floor(value) ? json_integer((json_int_t)value)
+                                                         : real(value);
+}
+
+/* JSON cannot hold bytes that are not UTF-8, so each becomes '?'. */
+static json_t *text(const char *bytes)
+{
+    if (!bytes || !*bytes)
+        return json_null();
+    char *valid = copy_text(bytes);
+    for (char *at = valid; *at;) {
+        uint32_t character;
+        size_t length = utf8_decode(at, &character);
+        if (length == 0)
+            *at++ = '?';
+        at += length;
+    }
+    json_t *string = json_string(valid);
+    free(valid);
+    return string;
+}
+
+static json_t *texts(const struct text_list *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        append(array, text(list->items[i]));
+    return array;
+}
+
+static json_t *keyed(const char *const *keys, const double *values, size_t length,
+                     json_t *(*number)(double))
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < length; i++)
+        set(object, keys[i], number(values[i]));
+    return object;
+}
+
+static json_t *flops_by(const struct counts *counts)
+{
+    static const char *const keys[TRACE_PRECISIONS] = {"dp", "sp", "half", "x87"};
+    json_t *object = json_object();
+    for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
+        set(object, keys[precision],
+            keyed(width_keys, counts->flops_by[precision], TRACE_WIDTHS, count));
+    return object;
+}
+
+static json_t *cap_point(const struct cap_point *point)
+{
+    return json_pack("{sososo}", "ghz", real(point->ghz), "time_ratio", real(point->time_ratio),
+                     "energy_ratio", real(point->energy_ratio));
+}
+
+static json_t *cap(const struct report *report, const struct cap_advice *advice)
+{
+    if (!advice)
+        return json_null();
+    json_t *object = cap_point(&advice->best), *curve = json_array();
+    set(object, "basis", text(uncore_basis(report->response)));
+    set(object, "reference", text(report_cap_reference(report)));
+    set(object, "worth_setting", json_boolean(advice->worth_setting));
+    set(object, "time_margin", real(advice->best.time_margin));
+    set(object, "energy_margin", real(advice->best.energy_margin));
+    for (size_t i = 0; i < advice->point_count; i++)
+        append(curve, cap_point(&advice->curve[i]));
+    set(object, "curve", curve);
+    return object;
+}
+
+static json_t *spread(const struct spread *values)
+{
+    return json_pack("{sososo}", "min", real(values->least), "mean", real(values->mean), "max",
+                     real(values->most));
+}
+
+static json_t *ranks(const struct report_ranks *all)
+{
+    json_t *object = json_object();
+    set(object, "count", json_integer(all->count));
+    set(object, "hosts", json_integer(all->hosts));
+    set(object, "seconds", spread(&all->seconds));
+    set(object, "flops", spread(&all->flops));
+    set(object, "slowest_rank",
+        all->slowest_rank < 0 ? json_null() : json_integer(all->slowest_rank));
+    set(object, "slowest_host", text(all->slowest_host));
+    return object;
+}
+
+static json_t *per_thread(const struct figures *figures)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < figures->thread_count; i++)
+        append(array, json_pack("{soso}", "busy_seconds", real(figures->by_thread[i].busy_seconds),
+                                "flops", count(figures->by_thread[i].flops)));
+    return array;
+}
+
+static json_t *roofs(const struct report_region *region)
+{
+    if (isnan(region->position.peak_gflops))
+        return json_null();
+    return json_pack("{sisoso}", "threads_per_host", (int)region->host_threads, "peak_gflops",
+                     real(region->position.peak_gflops), "dram_gbs",
+                     real(region->ranks.hosts * region->roofs.bandwidth_gbs[LEVEL_DRAM]));
+}
+
+static json_t *identify(const struct construct *construct)
+{
+    const struct directive *directive = &construct->directive;
+    json_t *object = json_object();
+    set(object, "name", text(construct->name));
+    set(object, "file", text(directive->file));
+    set(object, "line", directive->line ? json_integer(directive->line) : json_null());
+    set(object, "module", text(construct->module));
+    set(object, "build_id", text(construct->build_id));
+    set(object, "offset", construct->offset ? count((double)construct->offset) : json_null());
+    set(object, "exported_function", text(directive->exported_function));
+    return object;
+}
+
+static json_t *region_object(const struct report *report, const struct report_region *region)
+{
+    const struct figures *total = &region->total;
+    const struct counts *counts = &total->counts;
+    json_t *object = identify(region->construct);
+    set(object, "calls", count(total->calls));
+    set(object, "threads", total->threads ? json_integer(total->threads) : json_null());
+    set(object, "seconds", real(region->seconds));
+    set(object, "flops", count(counts->flops));
+    set(object, "flops_by", flops_by(counts));
+    set(object, "bytes", keyed(memory_level_keys, counts->bytes, MEMORY_LEVELS, count));
+    set(object, "simulated_share", real(counts->simulated_accesses / counts->accesses));
+    set(object, "partial", json_boolean(counts_partial(counts)));
+    set(object, "intensity", real(region->position.intensity));
+    set(object, "gflops", real(region->position.gflops));
+    set(object, "dram_gbs", real(region->position.dram_gbs));
+    set(object, "roof_fraction", real(region->position.roof_fraction));
+    set(object, "bound", text(bound_key(region->position.bound)));
+    set(object, "roofs", roofs(region));
+    set(object, "source",
+        json_pack("{sososo}", "seconds", text(time_source_keys[region->time_source]), "flops",
+                  text(counts->flops_source), "bytes", text(counts->bytes_source)));
+    set(object, "per_thread", per_thread(total));
+    set(object, "ranks", ranks(&region->ranks));
+    set(object, "cap", cap(report, region->cap));
+    return object;
+}
+
+static json_t *machine_object(const struct machine *machine)
+{
+    if (!machine)
+        return json_null();
+    const struct roofs *all = &machine->points[machine->point_count - 1];
+    json_t *object = json_object();
+    set(object, "cpu", text(machine->host.cpu));
+    set(object, "source", text(machine->source));
+    set(object, "quick", json_boolean(machine->quick));
+    set(object, "threads", json_integer(all->threads));
+    set(object, "peak_gflops", keyed(precision_keys, all->peak_gflops, MACHINE_PRECISIONS, real));
+    set(object, "bandwidth_gbs", keyed(memory_level_keys, all->bandwidth_gbs, MEMORY_LEVELS, real));
+    return object;
+}
+
+void print_json_report(FILE *out, const struct report *report, const struct print_options *options)
+{
+    (void)options;
+    json_t *object = json_object(), *regions = json_array();
+    set(object, "format", text("ucprof-report"));
+    set(object, "version", json_integer(REPORT_FORMAT_VERSION));
+    set(object, "ucprof", text(UCPROF_VERSION));
+    set(object, "command", text(report->command));
+    set(object, "processes", json_integer(report->process_count));
+    set(object, "ranks", json_integer(report->rank_count));
+    set(object, "hosts", json_integer(report->host_count));
+    set(object, "seconds", real(report->seconds));
+    set(object, "seconds_outside_regions", real(report->seconds_outside));
+    set(object, "machine", machine_object(report->machine));
+    for (size_t i = 0; i < report->region_count; i++)
+        append(regions, region_object(report, &report->regions[i]));
+    set(object, "regions", regions);
+    set(object, "cap", cap(report, report->cap));
+    set(object, "advice", texts(&report->advice));
+    set(object, "notes", texts(&report->notes));
+    set(object, "warnings", texts(&report->warnings));
+    /* As ASCII, no character of a name can act on a terminal. */
+    json_dumpf(object, out,
+               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
+    fputc('\n', out);
+    json_decref(object);
+}

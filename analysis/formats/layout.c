@@ -1,0 +1,111 @@
+#include "analysis/formats/layout.h"
+
+#include "analysis/memory.h"
+#include "preload/platform/printable.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LABEL_WIDTH = 9,
+    FIRST_WIDE_CHARACTER = 0x1100, /* from here on, a character may take two columns */
+};
+
+struct cell cell_number(const char *prefix, double value)
+{
+    struct cell cell = {"-"};
+    if (isnan(value))
+        return cell;
+    if (value >= 999999.5 || (value > 0 && value < 0.0001))
+        snprintf(cell.text, sizeof cell.text, "%s%.1e", prefix, value);
+    else if (value == 0 || value >= 99.95)
+        snprintf(cell.text, sizeof cell.text, "%s%.0f", prefix, value);
+    else
+        snprintf(cell.text, sizeof cell.text, "%s%.*f", prefix,
+                 (int)fmin(5, 2 - floor(log10(value * 1.0005))), value);
+    return cell;
+}
+
+struct cell cell_scaled(double value)
+{
+    struct cell cell = {"-"};
+    const char *unit = " kMGTPEZY";
+    for (; value >= 999.5 && unit[1]; unit++)
+        value /= 1000;
+    if (*unit != ' ')
+        snprintf(cell.text, sizeof cell.text, "%.20s %c", cell_number("", value).text, *unit);
+    else if (!isnan(value))
+        snprintf(cell.text, sizeof cell.text, "%.0f", value);
+    return cell;
+}
+
+struct cell cell_percent(const char *prefix, double share)
+{
+    struct cell cell = {"-"};
+    if (share >= 9.995)
+        snprintf(cell.text, sizeof cell.text, ">999%%");
+    else if (!isnan(share))
+        snprintf(cell.text, sizeof cell.text, "%s%.0f%%", prefix, 100 * share);
+    return cell;
+}
+
+/* Passes over as many characters as fit, and takes their columns off `room`. */
+static const char *advance(const char *text, size_t *room)
+{
+    while (*text) {
+        uint32_t character;
+        size_t length = utf8_decode(text, &character);
+        size_t columns = character >= FIRST_WIDE_CHARACTER ? 2 : 1;
+        if (columns > *room)
+            break;
+        *room -= columns;
+        text += length;
+    }
+    return text;
+}
+
+static size_t columns_of(const char *text)
+{
+    size_t room = SIZE_MAX;
+    advance(text, &room);
+    return SIZE_MAX - room;
+}
+
+void layout_fit(FILE *out, const char *text, size_t width)
+{
+    static const char gap[] = "..";
+    char *printable = copy_text(text);
+    make_printable(printable);
+    const char *rest = printable;
+    if (columns_of(rest) > width) {
+        size_t head = width / 3, unused = head;
+        rest = advance(printable, &unused);
+        fprintf(out, "%.*s%s", (int)(rest - printable), printable, gap);
+        width -= head - unused + strlen(gap);
+        size_t excess = columns_of(rest) - width;
+        rest = advance(rest, &excess);
+        excess *= 2; /* half of a wide character is left to skip */
+        rest = advance(rest, &excess);
+    }
+    fprintf(out, "%s%*s", rest, (int)(width - columns_of(rest)), "");
+    free(printable);
+}
+
+void layout_paragraph(FILE *out, const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = vformat_text(format, arguments);
+    va_end(arguments);
+    make_printable(text);
+    for (const char *line = text; *line; label = "") {
+        size_t room = PAGE_WIDTH - LABEL_WIDTH;
+        const char *end = advance(line, &room);
+        const char *space = *end ? memrchr(line, ' ', end - line + 1) : NULL;
+        end = space ? space : end;
+        fprintf(out, "%-*s%.*s\n", LABEL_WIDTH, label, (int)(end - line), line);
+        line = end + strspn(end, " ");
+    }
+    free(text);
+}

@@ -1,0 +1,32 @@
+/* Lays out text for a terminal. Whatever it is given, it prints no control character. */
+#ifndef UCPROF_ANALYSIS_FORMATS_LAYOUT_H
+#define UCPROF_ANALYSIS_FORMATS_LAYOUT_H
+
+#include <stdio.h>
+
+enum {
+    PAGE_WIDTH = 100
+};
+
+/* A short text by value, so that it can be an argument. */
+struct cell {
+    char text[32];
+};
+
+/* Three significant digits, or "-" when unknown. */
+struct cell cell_number(const char *prefix, double value);
+
+/* The same with k, M, G and so on. */
+struct cell cell_scaled(double value);
+
+/* "-" when unknown. */
+struct cell cell_percent(const char *prefix, double share);
+
+/* Prints exactly `width` columns. A text that is too long loses its middle. */
+void layout_fit(FILE *out, const char *text, size_t width);
+
+/* Prints a paragraph beside a label, broken at spaces to fit the page. */
+void layout_paragraph(FILE *out, const char *label, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif

@@ -1,0 +1,118 @@
+#include "analysis/memory.h"
+#include "analysis/model/uncore_reference.h"
+#include "analysis/report/advice.h"
+#include "analysis/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Roofs and times are both measured, so a point may lie a little above its roof. */
+static const double largest_credible_fraction = 1.15;
+/* Regions that take less of the run than this are not worth a warning. */
+static const double least_notable_share = 0.01;
+
+static double single_precision_share(const struct counts *counts)
+{
+    double flops = 0;
+    for (size_t width = 0; width < TRACE_WIDTHS; width++)
+        flops += counts->flops_by[TRACE_SINGLE][width] + counts->flops_by[TRACE_HALF][width];
+    return flops / counts->flops;
+}
+
+static void place(const struct report *report, struct report_region *region)
+{
+    const struct counts *counts = &region->total.counts;
+    struct roofline_work work = {region->seconds, counts->flops, counts->bytes[LEVEL_DRAM],
+                                 single_precision_share(counts)};
+    region->roofs = report->machine ? machine_roofs(report->machine, region->host_threads)
+                                    : roofs_unknown(region->host_threads);
+    region->position = roofline_place(&work, &region->roofs, region->ranks.hosts);
+}
+
+/* The ranks of a host share its uncore, so a cap answers to their joint load. */
+static struct cap_workload host_workload(const struct report_region *region)
+{
+    const struct counts *counts = &region->total.counts;
+    unsigned hosts = region->ranks.hosts;
+    return (struct cap_workload){
+        .seconds = region->seconds,
+        .flops = counts->flops / hosts,
+        .llc_bytes = counts->bytes[LEVEL_LLC] / hosts,
+        .dram_bytes = counts->bytes[LEVEL_DRAM] / hosts,
+        .roofs = region->roofs,
+        .uncore_ghz = region->total.uncore_ghz,
+    };
+}
+
+/* Such a region has the time of its inner regions but not their traffic, so it looks idle. */
+static bool mostly_encloses_others(const struct report_region *region)
+{
+    return region->total.timing.enclosed_seconds > 0.5 * timing_seconds(&region->total.timing);
+}
+
+static struct cap_advice *keep_advice(bool given, const struct cap_advice *advice)
+{
+    return given ? memcpy(allocate_zeroed(1, sizeof *advice), advice, sizeof *advice) : NULL;
+}
+
+static void advise_caps(struct report *report)
+{
+    struct cap_workload *workloads = allocate_zeroed(report->region_count, sizeof *workloads);
+    struct cap_program program = {.workloads = workloads,
+                                  .serial_seconds = report->seconds_outside};
+    struct cap_advice advice;
+    for (size_t i = 0; i < report->region_count; i++) {
+        struct report_region *region = &report->regions[i];
+        if (mostly_encloses_others(region) || !(region->seconds > 0))
+            continue;
+        struct cap_workload *workload = &workloads[program.count++];
+        *workload = host_workload(region);
+        region->cap = keep_advice(
+            cap_advise(report->response, report->machine, workload, &report->policy, &advice),
+            &advice);
+    }
+    report->cap = keep_advice(
+        cap_advise_program(report->response, report->machine, &program, &report->policy, &advice),
+        &advice);
+    free(workloads);
+}
+
+static void warn_of_doubtful_roofs(struct report *report)
+{
+    unsigned most_threads = 0, measured_threads = machine_threads(report->machine);
+    for (size_t i = 0; i < report->region_count; i++) {
+        const struct report_region *region = &report->regions[i];
+        if (region->host_threads > most_threads)
+            most_threads = region->host_threads;
+        if (region->position.roof_fraction > largest_credible_fraction &&
+            region->seconds > least_notable_share * report->seconds)
+            text_list_add(&report->warnings,
+                          "%s lies above its roof (%.0f%%): its time or traffic is off, or the "
+                          "profile is too low; 'ucprof bench' on the idle machine renews it",
+                          region->construct->name, 100 * region->position.roof_fraction);
+    }
+    if (most_threads > measured_threads && report->host.cpus > measured_threads)
+        text_list_add(&report->warnings,
+                      "the program ran %u threads a host, but the machine profile ends at %u; run "
+                      "'ucprof bench' with all CPUs allowed",
+                      most_threads, measured_threads);
+}
+
+void report_assess(struct report *report, const struct machine *machine,
+                   const struct cap_policy *policy)
+{
+    report->policy = *policy;
+    if (machine) {
+        report->machine = allocate_zeroed(1, sizeof *machine);
+        *report->machine = *machine;
+        report->response = uncore_response_of(report->machine);
+    }
+    for (size_t i = 0; i < report->region_count; i++)
+        place(report, &report->regions[i]);
+    if (machine) {
+        advise_caps(report);
+        warn_of_doubtful_roofs(report);
+    }
+    advice_add(report);
+}

@@ -1,0 +1,121 @@
+#include "analysis/report/caveats.h"
+
+#include "microbench/machine_cache.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *const miss_reasons[TRACE_COUNTERS] = {
+    [TRACE_MISSED_CODE] = "it reached code that cannot be translated",
+    [TRACE_MISSED_JUMP] = "a signal handler left by a jump",
+    [TRACE_MISSED_TASKS] = "tasks may have run after counting ended",
+    [TRACE_MISSED_MEMORY] = "ucprof ran out of memory",
+};
+
+static void warn_of_gaps(struct text_list *warnings, const struct report_region *region)
+{
+    const char *name = region->construct->name;
+    for (size_t kind = 0; kind < MISS_KINDS; kind++) {
+        double count = region->total.counts.misses[kind];
+        if (count > 0)
+            text_list_add(warnings,
+                          "%s is only partly counted, so its FLOPs and bytes are too low: %s (%.0f "
+                          "time%s)",
+                          name, miss_reasons[TRACE_MISSED_CODE + kind], count,
+                          count == 1 ? "" : "s");
+    }
+    double unfinished = region->total.unfinished_calls;
+    if (unfinished > 0)
+        text_list_add(warnings, "%s has %.0f unfinished call%s, counted up to the end of the trace",
+                      name, unfinished, unfinished == 1 ? "" : "s");
+}
+
+static void warn_of_unlike_hosts(struct report *report, const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct host *host = &processes->items[i].host;
+        if (*host->cpu && !same_kind_of_machine(host, &report->host)) {
+            text_list_add(&report->warnings,
+                          "%s and %s are different kinds of machine, but share one set of roofs "
+                          "here; report their traces apart",
+                          report->host.name, host->name);
+            return;
+        }
+    }
+}
+
+static unsigned largest_team(const struct process *process)
+{
+    unsigned threads = 0;
+    for (size_t i = 0; i < process->region_count; i++)
+        if (process->regions[i].figures.threads > threads)
+            threads = process->regions[i].figures.threads;
+    return threads;
+}
+
+static void warn_of_crowded_ranks(struct report *report, const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = &processes->items[i];
+        unsigned cpus = process->allowed_cpus, threads = largest_team(process);
+        if (process->rank != NO_RANK && cpus > 0 && cpus < threads && cpus < process->host.cpus) {
+            text_list_add(&report->warnings,
+                          "rank %ld ran %u threads on %u CPU%s; give each rank a core a thread "
+                          "(mpirun --map-by slot:PE=%u, srun --cpus-per-task=%u)",
+                          process->rank, threads, cpus, cpus == 1 ? "" : "s", threads, threads);
+            return;
+        }
+    }
+}
+
+static void warn_of_repeats(struct report *report, const struct processes *processes)
+{
+    const struct process *first = processes->items;
+    text_list_add(&report->notes,
+                  "Of the %u processes, some ran one after another: their calls, times and counts "
+                  "are added up. Name single traces to see one run.",
+                  report->process_count);
+    for (const struct process *other = first; other < first + processes->count; other++) {
+        if (other->lane == first->lane && strcmp(other->program, first->program) == 0 &&
+            largest_team(other) != largest_team(first)) {
+            text_list_add(
+                &report->warnings,
+                "runs with %u and with %u threads are added up; report their traces apart",
+                largest_team(first), largest_team(other));
+            return;
+        }
+    }
+}
+
+/* Each process simulates its caches alone, so it takes the LLC for its own. */
+static void warn_of_shared_llc(struct report *report, const struct process *process)
+{
+    unsigned sharers = (report->rank_count + report->host_count - 1) / report->host_count;
+    struct caches caches;
+    struct failure ignored;
+    if (sharers < 2 || strcmp(process->simulated_caches, process->host.caches) != 0 ||
+        caches_parse(&caches, process->simulated_caches, &ignored) < 0)
+        return;
+    struct cache_level *llc = &caches.level[caches.count - 1];
+    uint64_t unit = (uint64_t)llc->ways << 10;
+    llc->bytes = llc->bytes / sharers / unit * unit;
+    if (llc->bytes <= llc[-1].bytes)
+        llc->bytes = (llc[-1].bytes / unit + 1) * unit;
+    char setting[CACHES_TEXT_SIZE];
+    caches_format(&caches, setting);
+    text_list_add(&report->warnings,
+                  "%u processes shared a host, but each simulated a whole LLC, so DRAM bytes may "
+                  "be too low; if they share one, UCPROF_CACHE=%s gives each its part",
+                  sharers, setting);
+}
+
+void caveats_add(struct report *report, const struct processes *processes)
+{
+    for (size_t i = 0; i < report->region_count; i++)
+        warn_of_gaps(&report->warnings, &report->regions[i]);
+    warn_of_unlike_hosts(report, processes);
+    warn_of_crowded_ranks(report, processes);
+    warn_of_shared_llc(report, processes->items);
+    if (report->process_count > report->rank_count && !isnan(report->seconds_outside))
+        warn_of_repeats(report, processes);
+}

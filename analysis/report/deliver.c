@@ -1,0 +1,88 @@
+#include "analysis/report/deliver.h"
+
+#include "analysis/commands/command.h"
+#include "analysis/memory.h"
+#include "analysis/message.h"
+#include "analysis/report/machine_choice.h"
+#include "analysis/trace/folder.h"
+#include "microbench/save_text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PRINTED_WARNINGS_MAX = 20
+};
+
+static bool goes_to_file(const struct report_request *request)
+{
+    return request->output && strcmp(request->output, "-") != 0 &&
+           strcmp(request->output, "/dev/stdout") != 0;
+}
+
+int report_check_request(const struct report_request *request)
+{
+    struct machine machine;
+    struct failure failure;
+    if (goes_to_file(request) && has_trace_suffix(request->output))
+        return message_failed("%s is the name of a trace; write the report to another file",
+                              request->output);
+    if ((request->machine_name && machine_by_name(&machine, request->machine_name, &failure) < 0) ||
+        (goes_to_file(request) && save_text_check(request->output, &failure) < 0))
+        return message_failed("%s", failure.text);
+    return EXIT_DONE;
+}
+
+static int build(struct report *report, const struct report_request *request,
+                 const struct text_list *paths, struct failure *failure)
+{
+    struct machine machine;
+    int result = report_read(report, paths, request->debug_folder, failure);
+    if (result == 0 && request->machine_name)
+        result = machine_by_name(&machine, request->machine_name, failure);
+    if (result < 0)
+        return result;
+    bool has_machine = request->machine_name || machine_for_report(&machine, report);
+    if (has_machine)
+        machine_check_kind(&machine, report);
+    report_assess(report, has_machine ? &machine : NULL, &request->policy);
+    return 0;
+}
+
+static int save(const struct report *report, const struct report_request *request,
+                struct failure *failure)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+    request->print(out, report, &request->print_options);
+    must_have(!ferror(out) && fclose(out) == 0 ? text : NULL);
+    int result = save_text(request->output, text);
+    free(text);
+    return result < 0 ? fail_to_save(failure, request->output, -result) : 0;
+}
+
+static void print_warnings(const struct text_list *warnings)
+{
+    for (size_t i = 0; i < warnings->count && i < PRINTED_WARNINGS_MAX; i++)
+        message("warning: %s", warnings->items[i]);
+    if (warnings->count > PRINTED_WARNINGS_MAX)
+        message("and %zu more warnings; '--format json' lists them all",
+                warnings->count - PRINTED_WARNINGS_MAX);
+}
+
+int report_deliver(const struct report_request *request, const struct text_list *paths)
+{
+    struct report report;
+    struct failure failure;
+    int result = build(&report, request, paths, &failure);
+    if (result == 0) {
+        print_warnings(&report.warnings);
+        if (goes_to_file(request))
+            result = save(&report, request, &failure);
+        else
+            request->print(stdout, &report, &request->print_options);
+    }
+    report_free(&report);
+    return result < 0 ? message_failed("%s", failure.text) : EXIT_DONE;
+}

@@ -1,0 +1,166 @@
+#include "analysis/report/inputs.h"
+
+#include "analysis/csv/region_csv.h"
+#include "analysis/memory.h"
+#include "analysis/trace/folder.h"
+#include "preload/platform/clock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char gzip_magic[] = "\x1f\x8b";
+
+struct inputs {
+    struct report *report;
+    struct processes *processes;
+    void *seen_files, *seen_warnings; /* trees for tsearch */
+};
+
+static int compare_texts(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+static bool is_new(void **seen, const char *text)
+{
+    if (tfind(text, seen, compare_texts))
+        return false;
+    must_have(tsearch(copy_text(text), seen, compare_texts));
+    return true;
+}
+
+static bool is_new_file(struct inputs *inputs, const char *path)
+{
+    char real_path[PATH_MAX];
+    return !realpath(path, real_path) || is_new(&inputs->seen_files, real_path);
+}
+
+static void pass_on_warnings(struct inputs *inputs, const struct trace_summary *summary,
+                             const char *path)
+{
+    struct text_list *warnings = &inputs->report->warnings;
+    double seconds = (double)summary->length_ns / NS_PER_SECOND;
+    if (summary->ending.damage)
+        text_list_add(warnings, "%s is damaged: %s; only its first %.3g s are reported", path,
+                      summary->ending.damage, seconds);
+    else if (!summary->ending.complete)
+        text_list_add(warnings,
+                      "%s is incomplete: its process was killed or still runs, or the file was "
+                      "cut; only its first %.3g s are reported",
+                      path, seconds);
+    if (summary->lost_events)
+        text_list_add(warnings, "%s lost %" PRIu64 " events, so its totals are too low", path,
+                      summary->lost_events);
+    for (size_t i = 0; i < summary->warnings.count; i++)
+        if (is_new(&inputs->seen_warnings, summary->warnings.items[i]))
+            text_list_add(warnings, "%s: %s", path, summary->warnings.items[i]);
+}
+
+static int read_trace(struct inputs *inputs, FILE *file, const char *path, struct failure *failure)
+{
+    struct trace_summary summary;
+    int result = trace_summarize(&summary, file, path, failure);
+    if (result < 0)
+        return result;
+    struct processes *processes = inputs->processes;
+    pass_on_warnings(inputs, &summary, path);
+    process_from_trace(APPEND(processes->items, processes->count), &summary,
+                       inputs->report->catalog, &inputs->report->labels);
+    trace_summary_free(&summary);
+    return 0;
+}
+
+static int read_csv(struct inputs *inputs, const char *path, struct failure *failure)
+{
+    struct region_csv csv;
+    int result = region_csv_load(&csv, path, failure);
+    if (result < 0)
+        return result;
+    struct processes *processes = inputs->processes;
+    process_from_csv(APPEND(processes->items, processes->count), &csv, path,
+                     inputs->report->catalog);
+    region_csv_free(&csv);
+    return 0;
+}
+
+/* A pipe cannot be looked into and then read again, so it holds a trace only if it is named so. */
+static bool is_for_trace_reader(FILE *file, const char *path)
+{
+    char start[sizeof TRACE_MAGIC] = "";
+    ssize_t size = pread(fileno(file), start, sizeof start - 1, 0);
+    return has_trace_suffix(path) || size == 0 || strncmp(start, gzip_magic, 2) == 0 ||
+           strcmp(start, TRACE_MAGIC) == 0;
+}
+
+static int fail_to_read(struct failure *failure, const char *path, int error)
+{
+    return fail(failure, error, "cannot read %s: %s; %s", path, strerror(error),
+                error == EACCES ? "ask its owner for access"
+                                : "name a trace, a folder of traces or a region CSV");
+}
+
+static int read_file(struct inputs *inputs, const char *path, struct failure *failure)
+{
+    if (!is_new_file(inputs, path))
+        return 0;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail_to_read(failure, path, errno);
+    int result = is_for_trace_reader(file, path) ? read_trace(inputs, file, path, failure)
+                                                 : read_csv(inputs, path, failure);
+    fclose(file);
+    return result;
+}
+
+/* Opening a pipe that nobody asked for could block for ever. */
+static int read_listed_file(struct inputs *inputs, const char *path, struct failure *failure)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(failure, EINVAL, "%s: not a regular file; move it out of the folder", path);
+    return read_file(inputs, path, failure);
+}
+
+static int read_folder(struct inputs *inputs, const char *folder, struct failure *failure)
+{
+    struct text_list paths = {0};
+    int result = trace_folder_list(folder, &paths);
+    if (result < 0)
+        result = fail_to_read(failure, folder, -result);
+    else
+        result = fail(failure, ENOENT,
+                      "%s holds no traces (*" TRACE_SUFFIX "); make one with 'ucprof run -- "
+                      "PROGRAM'",
+                      folder);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (read_listed_file(inputs, paths.items[i], failure) == 0)
+            result = 0;
+        else
+            text_list_add(&inputs->report->warnings, "left out of the totals: %s", failure->text);
+    }
+    text_list_free(&paths);
+    return result;
+}
+
+int inputs_read(struct report *report, const struct text_list *paths, struct processes *processes,
+                struct failure *failure)
+{
+    struct inputs inputs = {.report = report, .processes = processes};
+    int result = 0;
+    for (size_t i = 0; i < paths->count && result == 0; i++) {
+        struct stat status;
+        if (stat(paths->items[i], &status) == 0 && S_ISDIR(status.st_mode))
+            result = read_folder(&inputs, paths->items[i], failure);
+        else
+            result = read_file(&inputs, paths->items[i], failure);
+    }
+    tdestroy(inputs.seen_files, free);
+    tdestroy(inputs.seen_warnings, free);
+    return result;
+}

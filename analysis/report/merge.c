@@ -1,0 +1,185 @@
+#include "analysis/report/merge.h"
+
+#include "analysis/memory.h"
+#include "analysis/order.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One lane's part in a region. */
+struct lane_part {
+    const struct process *process; /* its first; NULL if the lane never ran the region */
+    double seconds, flops;
+    unsigned threads;
+};
+
+struct merge {
+    struct report *report;
+    const struct processes *processes;
+    struct text_list host_names;
+    size_t *host_of;        /* by process, an index into host_names */
+    struct lane_part *part; /* by lane, for the region at hand */
+    bool *host_seen;        /* by host, likewise */
+};
+
+static bool is_counted_anywhere(const struct processes *processes, size_t construct)
+{
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process_region *region = process_region(&processes->items[i], construct);
+        if (region && counts_known(&region->figures.counts))
+            return true;
+    }
+    return false;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static void add_to_lane(struct lane_part *part, const struct process *process,
+                        const struct figures *figures)
+{
+    part->process = part->process ?: process;
+    part->seconds += timing_seconds(&figures->timing);
+    part->flops += figures->counts.flops;
+    if (figures->threads > part->threads)
+        part->threads = figures->threads;
+}
+
+/* Times without counts would dilute the rates, so such processes give way to those with counts. */
+static void add_processes(struct merge *merge, struct report_region *region, size_t construct)
+{
+    bool needs_counts = is_counted_anywhere(merge->processes, construct), mixed_sources = false;
+    const struct counts *counts = &region->total.counts;
+    size_t left_out = 0;
+    for (size_t i = 0; i < merge->processes->count; i++) {
+        const struct process *process = &merge->processes->items[i];
+        const struct process_region *own = process_region(process, construct);
+        if (!own)
+            continue;
+        if (needs_counts && !counts_known(&own->figures.counts)) {
+            left_out++;
+            continue;
+        }
+        figures_add(&region->total, &own->figures);
+        add_to_lane(&merge->part[process->lane], process, &own->figures);
+        mixed_sources |= !same_text(counts->flops_source, own->figures.counts.flops_source) ||
+                         !same_text(counts->bytes_source, own->figures.counts.bytes_source);
+    }
+    if (left_out)
+        text_list_add(&merge->report->warnings,
+                      "%s: processes that ran it without counting are left out of its figures: %zu",
+                      region->construct->name, left_out);
+    if (mixed_sources)
+        text_list_add(&merge->report->warnings,
+                      "%s: its processes have different counter sources, and the label is that of "
+                      "the first; set UCPROF_COUNTERS alike for all",
+                      region->construct->name);
+}
+
+static void spread_add(struct spread *spread, double value, unsigned count_with_it)
+{
+    if (count_with_it == 1)
+        *spread = (struct spread){value, value, value};
+    spread->least = fmin(spread->least, value);
+    spread->most = fmax(spread->most, value);
+    spread->mean += (value - spread->mean) / count_with_it;
+}
+
+static void compare_lanes(struct merge *merge, struct report_region *region)
+{
+    struct report_ranks *ranks = &region->ranks;
+    double threads = 0;
+    for (size_t lane = 0; lane < merge->report->rank_count; lane++) {
+        const struct lane_part *part = &merge->part[lane];
+        if (!part->process)
+            continue;
+        size_t host = merge->host_of[part->process - merge->processes->items];
+        ranks->hosts += !merge->host_seen[host];
+        merge->host_seen[host] = true;
+        threads += part->threads;
+        if (++ranks->count == 1 || part->seconds > region->seconds) {
+            region->seconds = part->seconds;
+            ranks->slowest_rank = part->process->rank;
+            ranks->slowest_host = merge->host_names.items[host];
+        }
+        spread_add(&ranks->seconds, part->seconds, ranks->count);
+        spread_add(&ranks->flops, part->flops, ranks->count);
+    }
+    region->host_threads = (unsigned)fmin(ceil(threads / ranks->hosts), TRACE_THREADS_MAX);
+}
+
+static void merge_region(struct merge *merge, size_t construct)
+{
+    struct report *report = merge->report;
+    struct report_region region = {.construct = catalog_construct(report->catalog, construct)};
+    memset(merge->part, 0, report->rank_count * sizeof *merge->part);
+    memset(merge->host_seen, 0, report->host_count * sizeof *merge->host_seen);
+    add_processes(merge, &region, construct);
+    compare_lanes(merge, &region);
+    if (region.ranks.count == 0)
+        return;
+    size_t label = text_list_intern(&report->labels, region.ranks.slowest_host);
+    region.ranks.slowest_host = report->labels.items[label];
+    region.time_source = timing_source(&region.total.timing);
+    if (region.total.calls == 0) /* the trace ended before it told of the call */
+        region.seconds = NAN;
+    *APPEND(report->regions, report->region_count) = region;
+}
+
+static void time_busiest_lane(struct report *report, const struct processes *processes)
+{
+    struct lane_time {
+        double inside, outside;
+    } *lanes = allocate_zeroed(report->rank_count, sizeof *lanes), *busiest = lanes;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = &processes->items[i];
+        struct lane_time *lane = &lanes[process->lane];
+        lane->outside += process->seconds_outside;
+        for (size_t j = 0; j < process->region_count; j++)
+            lane->inside += process->regions[j].figures.timing.top_level_seconds;
+        if (lane->inside > busiest->inside)
+            busiest = lane;
+    }
+    report->seconds_outside = busiest->outside;
+    report->seconds = busiest->inside + fmax(0, busiest->outside);
+    free(lanes);
+}
+
+static int compare_times(const void *one, const void *other)
+{
+    const struct report_region *a = one, *b = other;
+    int order = ORDER(fmax(0, b->seconds), fmax(0, a->seconds));
+    return order ?: strcmp(a->construct->name, b->construct->name);
+}
+
+void merge_processes(struct report *report, const struct processes *processes)
+{
+    struct merge merge = {
+        .report = report,
+        .processes = processes,
+        .host_of = allocate_zeroed(processes->count, sizeof *merge.host_of),
+        .part = allocate_zeroed(report->rank_count, sizeof *merge.part),
+        .host_seen = allocate_zeroed(processes->count, sizeof *merge.host_seen),
+    };
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = &processes->items[i];
+        merge.host_of[i] = text_list_intern(&merge.host_names, process->host.name);
+        if (!*report->host.cpu)
+            report->host = process->host;
+    }
+    report->command = copy_text(processes->items[0].command);
+    report->process_count = processes->count;
+    report->host_count = merge.host_names.count;
+    time_busiest_lane(report, processes);
+    for (size_t construct = 0; construct < catalog_count(report->catalog); construct++)
+        merge_region(&merge, construct);
+    if (report->regions)
+        qsort(report->regions, report->region_count, sizeof *report->regions, compare_times);
+    text_list_free(&merge.host_names);
+    free(merge.host_of);
+    free(merge.part);
+    free(merge.host_seen);
+}

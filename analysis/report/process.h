@@ -1,0 +1,52 @@
+/* The processes of a report: one for each trace or region CSV. */
+#ifndef UCPROF_ANALYSIS_REPORT_PROCESS_H
+#define UCPROF_ANALYSIS_REPORT_PROCESS_H
+
+#include "analysis/csv/region_csv.h"
+#include "analysis/report/figures.h"
+#include "analysis/symbols/catalog.h"
+#include "analysis/trace/summary.h"
+
+enum {
+    NO_RANK = -1
+};
+
+struct process_region {
+    size_t construct; /* its number in the catalog */
+    struct figures figures;
+};
+
+struct process {
+    char *program, *command;
+    struct host host;
+    char simulated_caches[CACHES_TEXT_SIZE];
+    unsigned allowed_cpus; /* 0 when unknown */
+    long rank;
+    bool counted;
+    uint64_t started_ns, ended_ns; /* on the wall clock */
+    double seconds_outside;        /* of regions */
+    size_t region_count;
+    struct process_region *regions; /* by construct, each once */
+    size_t lane;                    /* see lanes.h */
+};
+
+struct processes {
+    size_t count;
+    struct process *items;
+};
+
+/* `labels` keeps the names of the sources, and must last as long as the figures. */
+void process_from_trace(struct process *process, const struct trace_summary *summary,
+                        struct catalog *catalog, struct text_list *labels);
+
+/* Every row is a construct of its own. */
+void process_from_csv(struct process *process, const struct region_csv *csv, const char *path,
+                      struct catalog *catalog);
+
+/* NULL if the process never ran the construct. */
+struct process_region *process_region(const struct process *process, size_t construct);
+
+void process_free(struct process *process);
+void processes_free(struct processes *processes);
+
+#endif

@@ -1,0 +1,72 @@
+#include "analysis/report/report.h"
+
+#include "analysis/model/uncore_reference.h"
+#include "analysis/order.h"
+#include "analysis/report/caveats.h"
+#include "analysis/report/inputs.h"
+#include "analysis/report/join.h"
+#include "analysis/report/lanes.h"
+#include "analysis/report/merge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int compare_starts(const void *one, const void *other)
+{
+    const struct process *a = one, *b = other;
+    return ORDER(a->started_ns, b->started_ns) ?: ORDER(a->rank, b->rank);
+}
+
+int report_read(struct report *report, const struct text_list *paths, const char *debug_folder,
+                struct failure *failure)
+{
+    *report = (struct report){0};
+    report->catalog = catalog_new(debug_folder, &report->warnings);
+    struct processes processes = {0};
+    int result = inputs_read(report, paths, &processes, failure);
+    if (result == 0 && processes.count > 0) {
+        qsort(processes.items, processes.count, sizeof *processes.items, compare_starts);
+        join_passes(report, &processes);
+        report->rank_count = lanes_assign(&processes);
+        merge_processes(report, &processes);
+        caveats_add(report, &processes);
+    }
+    processes_free(&processes);
+    return result;
+}
+
+bool report_has_counts(const struct report *report)
+{
+    for (size_t i = 0; i < report->region_count; i++)
+        if (counts_known(&report->regions[i].total.counts))
+            return true;
+    return false;
+}
+
+const char *report_cap_reference(const struct report *report)
+{
+    bool borrowed = report->cap && strcmp(uncore_basis(report->response), "reference") == 0;
+    return borrowed ? report->response->reference : NULL;
+}
+
+bool report_rates_are_floors(const struct report_region *region)
+{
+    return region->time_source == TIME_INSTRUMENTED || counts_partial(&region->total.counts);
+}
+
+void report_free(struct report *report)
+{
+    for (size_t i = 0; i < report->region_count; i++) {
+        free(report->regions[i].total.by_thread);
+        free(report->regions[i].cap);
+    }
+    free(report->regions);
+    free(report->command);
+    free(report->machine);
+    free(report->cap);
+    text_list_free(&report->advice);
+    text_list_free(&report->notes);
+    text_list_free(&report->warnings);
+    text_list_free(&report->labels);
+    catalog_free(report->catalog);
+}

@@ -1,0 +1,76 @@
+/* Everything that a report says, apart from how it is printed. Unknown values are NAN or NULL. */
+#ifndef UCPROF_ANALYSIS_REPORT_REPORT_H
+#define UCPROF_ANALYSIS_REPORT_REPORT_H
+
+#include "analysis/model/cap.h"
+#include "analysis/model/roofline.h"
+#include "analysis/report/figures.h"
+#include "analysis/symbols/catalog.h"
+
+struct spread {
+    double least, mean, most;
+};
+
+/* The ranks that ran a region. Processes that ran one after another count as one. */
+struct report_ranks {
+    unsigned count, hosts;
+    struct spread seconds, flops;
+    long slowest_rank; /* negative if it has no number */
+    const char *slowest_host;
+};
+
+struct report_region {
+    const struct construct *construct;
+    struct figures total; /* summed over all processes */
+    double seconds;       /* of the slowest rank */
+    enum time_source time_source;
+    struct report_ranks ranks;
+    unsigned host_threads; /* of all its ranks on an average host */
+
+    struct roofs roofs; /* of one host, for those threads */
+    struct roofline_position position;
+    struct cap_advice *cap;
+};
+
+struct report {
+    char *command;
+    struct host host; /* of the first process */
+    unsigned process_count, rank_count, host_count;
+    double seconds, seconds_outside; /* of the rank that spent longest in regions */
+    size_t region_count;
+    struct report_region *regions; /* by falling time */
+
+    struct machine *machine;
+    const struct uncore_response *response; /* known when the machine is */
+    struct cap_policy policy;
+    struct cap_advice *cap; /* the best single one for the program */
+
+    struct text_list advice;   /* sentences that say what to do */
+    struct text_list notes;    /* sentences on how the inputs were put together */
+    struct text_list warnings; /* why a figure may be wrong or missing */
+
+    struct catalog *catalog;
+    struct text_list labels; /* holds the strings that several regions point to */
+};
+
+/* Reads and merges traces, folders and region CSVs. `debug_folder` is as for binary_open.
+ * Returns 0 or -errno; the report must be freed either way, and must not move. */
+int report_read(struct report *report, const struct text_list *paths, const char *debug_folder,
+                struct failure *failure);
+
+/* Adds rates, and with a machine also bounds and caps; then the advice. Copies the machine. */
+void report_assess(struct report *report, const struct machine *machine,
+                   const struct cap_policy *policy);
+
+/* Whether any region has FLOPs or bytes, without which roofs are of no use. */
+bool report_has_counts(const struct report *report);
+
+/* The platform whose response the caps borrow, or NULL if there are none or they are measured. */
+const char *report_cap_reference(const struct report *report);
+
+/* Whether a region's GFLOP/s, GB/s and share of the roof are only lower bounds. */
+bool report_rates_are_floors(const struct report_region *region);
+
+void report_free(struct report *report);
+
+#endif

@@ -1,0 +1,96 @@
+#include "analysis/report/request.h"
+
+#include "analysis/commands/command.h"
+#include "analysis/message.h"
+#include "preload/platform/array.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    report_printer *print;
+} formats[] = {{"text", print_text_report}, {"json", print_json_report}, {"csv", print_csv_report}};
+
+static const char *const objectives[] = {
+    [CAP_FOR_EDP] = "edp",
+    [CAP_FOR_ENERGY] = "energy",
+    [CAP_FOR_TIME] = "time",
+};
+
+struct report_request report_request_defaults(void)
+{
+    return (struct report_request){
+        .print = print_text_report,
+        .print_options.top = 20,
+        .policy = {.objective = CAP_FOR_EDP, .max_slowdown = 0.05},
+    };
+}
+
+static int take_format(struct report_request *request, const char *command, const char *text)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++) {
+        if (strcasecmp(text, formats[i].name) == 0) {
+            request->print = formats[i].print;
+            return EXIT_DONE;
+        }
+    }
+    return message_usage(command, "--format takes text, json or csv, not '%s'", text);
+}
+
+static int take_objective(struct report_request *request, const char *command, const char *text)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(objectives); i++) {
+        if (strcasecmp(text, objectives[i]) == 0) {
+            request->policy.objective = i;
+            return EXIT_DONE;
+        }
+    }
+    return message_usage(command, "--objective takes edp, energy or time, not '%s'", text);
+}
+
+static int take_slowdown(struct report_request *request, const char *command, const char *text)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
+        return message_usage(command, "--max-slowdown takes a percentage such as 2.5, not '%s'",
+                             text);
+    request->policy.max_slowdown = percent / 100;
+    return EXIT_DONE;
+}
+
+static int take_top(struct report_request *request, const char *command, const char *text)
+{
+    char *end;
+    request->print_options.top = strtoul(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end)
+        return message_usage(command, "--top takes a whole number, not '%s'", text);
+    return EXIT_DONE;
+}
+
+int report_request_take(struct report_request *request, const char *command, int option,
+                        char **argv)
+{
+    switch (option) {
+    case OPTION_MACHINE:
+        request->machine_name = optarg;
+        return EXIT_DONE;
+    case OPTION_DEBUG_DIR:
+        request->debug_folder = optarg;
+        return EXIT_DONE;
+    case OPTION_FORMAT:
+        return take_format(request, command, optarg);
+    case OPTION_OBJECTIVE:
+        return take_objective(request, command, optarg);
+    case OPTION_MAX_SLOWDOWN:
+        return take_slowdown(request, command, optarg);
+    case OPTION_TOP:
+        return take_top(request, command, optarg);
+    default:
+        return message_bad_option(command, option, argv);
+    }
+}

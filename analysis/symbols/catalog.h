@@ -1,0 +1,35 @@
+/* Numbers the constructs of any number of traces. Region entries that are one construct get one
+ * number: those at one offset of one build, and those at one place in the source. */
+#ifndef UCPROF_ANALYSIS_SYMBOLS_CATALOG_H
+#define UCPROF_ANALYSIS_SYMBOLS_CATALOG_H
+
+#include "analysis/symbols/directive.h"
+#include "analysis/text_list.h"
+
+struct construct {
+    char *name; /* the function, else module+offset */
+    struct directive directive;
+    const char *module, *build_id; /* NULL when unknown */
+    uint64_t offset;               /* of the body, else of the call site */
+};
+
+struct catalog;
+
+/* `debug_folder` is as for binary_open. Binaries that cannot be used get a warning each. */
+struct catalog *catalog_new(const char *debug_folder, struct text_list *warnings);
+
+/* `started_ns` is the wall clock at the start of the trace, or 0. */
+size_t catalog_find(struct catalog *catalog, const struct trace_module *module,
+                    const struct trace_region *region, uint64_t started_ns);
+
+/* Adds a construct of which only a name is known. It is never merged with another. */
+size_t catalog_add_name(struct catalog *catalog, const char *name);
+
+size_t catalog_count(const struct catalog *catalog);
+
+/* Lasts as long as the catalog. */
+const struct construct *catalog_construct(const struct catalog *catalog, size_t number);
+
+void catalog_free(struct catalog *catalog);
+
+#endif

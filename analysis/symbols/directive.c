@@ -1,0 +1,112 @@
+#include "analysis/symbols/directive.h"
+
+#include "analysis/memory.h"
+#include "analysis/symbols/debug_info.h"
+#include "analysis/symbols/holder.h"
+#include "analysis/symbols/symbol_name.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NESTING_MAX = 16
+};
+
+static char *full_path(const char *folder, const char *file)
+{
+    if (!folder || folder[0] != '/' || file[0] == '/')
+        return copy_text(file);
+    return format_text("%s/%s", folder, strncmp(file, "./", 2) == 0 ? file + 2 : file);
+}
+
+/* Reads ";file;function;line;column;;" from its end, since a file's name can hold semicolons. */
+static void take_location(struct directive *directive, const char *location, const char *folder)
+{
+    enum {
+        FUNCTION,
+        LINE,
+        COLUMN,
+        FIELDS = COLUMN + 3
+    };
+    char *text = copy_text(location);
+    char *fields[FIELDS];
+    int missing = FIELDS;
+    for (char *mark; missing > 0 && (mark = strrchr(text, ';')); *mark = '\0')
+        fields[--missing] = mark + 1;
+    if (missing == 0 && text[0] == ';' && strtoul(fields[LINE], NULL, 10) > 0) {
+        directive->file = full_path(folder, text + 1);
+        directive->function = *fields[FUNCTION] ? copy_text(fields[FUNCTION]) : NULL;
+        directive->line = strtoul(fields[LINE], NULL, 10);
+        directive->column = strtoul(fields[COLUMN], NULL, 10);
+    }
+    free(text);
+}
+
+static char *name_from_body(const struct binary *binary, uint64_t body,
+                            const struct debug_place *place)
+{
+    const struct elf_function *function = elf_function_at(&binary->functions, body);
+    /* A symbol has C++'s scopes even for a lambda; only DWARF has Fortran's plain names. */
+    if (place->function && (place->fortran || !function))
+        return symbol_source_name(place->function);
+    return function ? symbol_source_name(function->name) : NULL;
+}
+
+static char *name_from_code(const struct binary *binary, const struct trace_region *region)
+{
+    const struct elf_function *holder =
+        holder_by_call_site(binary->code, &binary->functions, region->call_site, region->body);
+    if (!holder)
+        holder = holder_by_search(binary->code, &binary->functions, region->body);
+    /* The holder of a nested region is the body of the outer one. */
+    for (unsigned depth = 0; holder && depth < NESTING_MAX; depth++) {
+        char *name = symbol_source_name(holder->name);
+        if (name)
+            return name;
+        holder = holder_by_search(binary->code, &binary->functions, holder->address);
+    }
+    return NULL;
+}
+
+/* The address whose line is the directive's, or 0. After a tail call, that of the call site is a
+ * line of the caller. */
+static uint64_t telling_address(const struct binary *binary, const struct trace_region *region)
+{
+    if (region->body || !region->call_site || !binary->code)
+        return region->body;
+    uint64_t call = region->call_site - 1;
+    const struct elf_function *holder =
+        holder_by_call_site(binary->code, &binary->functions, region->call_site, 0);
+    return holder == elf_function_at(&binary->functions, call) ? call : 0;
+}
+
+struct directive directive_find(const struct binary *binary, const struct trace_region *region)
+{
+    uint64_t address = telling_address(binary, region);
+    struct debug_place place = debug_place_at(address ? binary->dwarf : NULL, address);
+    struct directive directive = {.unit = place.unit};
+    take_location(&directive, region->location, place.folder);
+    if (!directive.file && place.file) {
+        directive.file = full_path(place.folder, place.file);
+        directive.line = place.line;
+    }
+    if (!directive.function && region->body)
+        directive.function = name_from_body(binary, region->body, &place);
+    if (!directive.function && place.function)
+        directive.function = symbol_source_name(place.function);
+    if (!directive.function && binary->code)
+        directive.function = name_from_code(binary, region);
+    if (!directive.function && binary->code) {
+        const struct elf_function *exported = holder_by_call_site(
+            binary->code, &binary->exported_functions, region->call_site, region->body);
+        directive.exported_function = exported ? symbol_source_name(exported->name) : NULL;
+    }
+    return directive;
+}
+
+void directive_free(struct directive *directive)
+{
+    free(directive->function);
+    free(directive->file);
+    free(directive->exported_function);
+}

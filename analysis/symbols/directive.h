@@ -1,0 +1,20 @@
+/* Finds where in the source a region's directive stands. */
+#ifndef UCPROF_ANALYSIS_SYMBOLS_DIRECTIVE_H
+#define UCPROF_ANALYSIS_SYMBOLS_DIRECTIVE_H
+
+#include "analysis/symbols/binary.h"
+
+/* What is unknown is NULL or 0. */
+struct directive {
+    char *function;
+    char *file;
+    unsigned line, column;
+    uint64_t unit;           /* tells the compilation units of a module apart */
+    char *exported_function; /* in stripped code: the exported function that starts the region */
+};
+
+struct directive directive_find(const struct binary *binary, const struct trace_region *region);
+
+void directive_free(struct directive *directive);
+
+#endif

@@ -1,0 +1,92 @@
+#include "analysis/symbols/holder.h"
+
+#include "preload/platform/array.h"
+
+#include <string.h>
+
+/* A direct call, by the 32 bits that end it. The binary need not be for the CPU that we run on. */
+static const struct call_encoding {
+    unsigned machine;
+    unsigned length;
+    int first_byte; /* -1 if the 32 bits are all of it */
+    uint32_t opcode_mask, opcode;
+    unsigned distance_bits, distance_scale;
+    unsigned origin; /* the distance counts from this far before the return address */
+} call_encodings[] = {
+    {EM_X86_64, 5, 0xe8, 0, 0, 32, 1, 0},
+    {EM_AARCH64, 4, -1, 0xfc000000, 0x94000000, 26, 4, 4},
+    {EM_PPC64, 4, -1, 0xfc000003, 0x48000001, 26, 1, 4},
+};
+
+static unsigned machine_of(Elf *code)
+{
+    GElf_Ehdr header;
+    return gelf_getehdr(code, &header) ? header.e_machine : EM_NONE;
+}
+
+static uint32_t word_at(const uint8_t *bytes)
+{
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+/* Returns 0 unless a direct call returns to the call site. */
+static uint64_t call_target(Elf *code, uint64_t call_site)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(call_encodings); i++) {
+        const struct call_encoding *call = &call_encodings[i];
+        const uint8_t *bytes = elf_file_bytes(code, call_site - call->length, call->length);
+        if (call->machine != machine_of(code) || !bytes)
+            continue;
+        uint32_t word = word_at(bytes + call->length - sizeof word);
+        if ((call->first_byte >= 0 && bytes[0] != call->first_byte) ||
+            (word & call->opcode_mask) != call->opcode)
+            return 0;
+        uint64_t sign = UINT64_C(1) << (call->distance_bits - 1);
+        uint64_t distance = ((word & ~call->opcode_mask) ^ sign) - sign;
+        return call_site - call->origin + distance * call->distance_scale;
+    }
+    return 0;
+}
+
+/* On x86-64 an address is one 32-bit field, relative to the field's end or absolute. */
+static bool takes_address(Elf *code, const struct elf_function *function, uint64_t address)
+{
+    const uint8_t *bytes = elf_file_bytes(code, function->address, function->size);
+    for (uint64_t end = sizeof(uint32_t); bytes && end <= function->size; end++) {
+        uint32_t field = word_at(bytes + end - sizeof field);
+        if (field == (uint32_t)(address - function->address - end) || field == address)
+            return true;
+    }
+    return false;
+}
+
+const struct elf_function *holder_by_call_site(Elf *code, const struct elf_functions *functions,
+                                               uint64_t call_site, uint64_t body)
+{
+    const struct elf_function *candidates[] = {
+        elf_function_at(functions, call_target(code, call_site)),
+        elf_function_at(functions, call_site - 1),
+    };
+    bool can_check = body && machine_of(code) == EM_X86_64;
+    for (size_t i = 0; i < ARRAY_LENGTH(candidates); i++)
+        if (candidates[i] && (!can_check || takes_address(code, candidates[i], body)))
+            return candidates[i];
+    return NULL;
+}
+
+const struct elf_function *holder_by_search(Elf *code, const struct elf_functions *functions,
+                                            uint64_t body)
+{
+    const struct elf_function *smallest = NULL;
+    if (!body || machine_of(code) != EM_X86_64)
+        return NULL;
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct elf_function *function = &functions->items[i];
+        if ((!smallest || function->size < smallest->size) && function->address != body &&
+            takes_address(code, function, body))
+            smallest = function;
+    }
+    return smallest;
+}

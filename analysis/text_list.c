@@ -1,0 +1,32 @@
+#include "analysis/text_list.h"
+
+#include "analysis/memory.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+void text_list_add(struct text_list *list, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    *APPEND(list->items, list->count) = vformat_text(format, arguments);
+    va_end(arguments);
+}
+
+size_t text_list_intern(struct text_list *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return i;
+    text_list_add(list, "%s", text);
+    return list->count - 1;
+}
+
+void text_list_free(struct text_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free((void *)list->items);
+    *list = (struct text_list){0};
+}

@@ -1,0 +1,20 @@
+/* A growing list of strings that it owns. All zeros is an empty list. */
+#ifndef UCPROF_ANALYSIS_TEXT_LIST_H
+#define UCPROF_ANALYSIS_TEXT_LIST_H
+
+#include <stddef.h>
+
+struct text_list {
+    size_t count;
+    char **items;
+};
+
+void text_list_add(struct text_list *list, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The position of a string, which is added if it is new. */
+size_t text_list_intern(struct text_list *list, const char *text);
+
+void text_list_free(struct text_list *list);
+
+#endif

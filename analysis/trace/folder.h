@@ -1,0 +1,18 @@
+/* Finds the traces in a folder. */
+#ifndef UCPROF_ANALYSIS_TRACE_FOLDER_H
+#define UCPROF_ANALYSIS_TRACE_FOLDER_H
+
+#include "analysis/text_list.h"
+
+#include <stdbool.h>
+
+/* `ucprof run` gathers its traces in a subfolder with such a name until the program has ended. */
+#define RUN_FOLDER_PREFIX "running."
+
+bool has_trace_suffix(const char *name);
+
+/* Adds their paths in the order of their names, with those that a run which was killed or is still
+ * going has in its subfolder. Returns 0 or -errno. */
+int trace_folder_list(const char *folder, struct text_list *paths);
+
+#endif

@@ -1,0 +1,73 @@
+/* Streams a trace (docs/trace-format.md) through a visitor, in constant memory.
+ * A visitor sees only checked values: every module, region and thread number is in range. */
+#ifndef UCPROF_ANALYSIS_TRACE_READER_H
+#define UCPROF_ANALYSIS_TRACE_READER_H
+
+#include "preload/platform/failure.h"
+#include "preload/trace/format.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum {
+    TRACE_TEXT_MAX = 16 << 20, /* bytes in all the strings of one trace */
+};
+
+struct trace_module {
+    const char *path;
+    const char *build_id; /* in hexadecimal; empty if it has none */
+};
+
+struct trace_region {
+    uint32_t module;
+    uint64_t flags, body, call_site;
+    const char *location;
+};
+
+/* A call or a share. One thread's events come in the order in which they ended. */
+struct trace_event {
+    uint32_t region, thread;
+    unsigned flags; /* of enum trace_event_flag */
+    uint32_t team;  /* a call's thread count, or a share's index in the team */
+    uint64_t end_ns, duration_ns;
+    uint32_t mask; /* the counters that are filled in */
+    uint64_t counters[TRACE_COUNTERS];
+};
+
+struct trace_traffic {
+    uint32_t region;
+    uint64_t l2_bytes, llc_bytes, dram_bytes;
+    uint64_t accesses, simulated_accesses;
+};
+
+struct trace_progress {
+    uint64_t time_ns, lost_events;
+    size_t open_count;
+    const struct trace_event *open_calls; /* as if they ended at time_ns */
+};
+
+/* Any function may be NULL. What it is given lasts until it returns. Modules and regions are
+ * numbered from 0 in the order of their visits. */
+struct trace_visitor {
+    void (*info)(void *context, const char *key, const char *value);
+    void (*module)(void *context, const struct trace_module *module);
+    void (*region)(void *context, const struct trace_region *region);
+    /* Returns NULL to go on, or why the rest of the trace cannot be taken. */
+    const char *(*event)(void *context, const struct trace_event *event);
+    void (*traffic)(void *context, const struct trace_traffic *traffic);
+    void (*progress)(void *context, const struct trace_progress *progress);
+};
+
+/* How far a trace could be read. */
+struct trace_ending {
+    bool complete;      /* it ends with its process */
+    const char *damage; /* NULL, or why reading stopped early, such as "it is cut short" */
+};
+
+/* Returns 0 if at least the start was sound, -ENOTSUP for a newer format, or another -errno.
+ * `name` stands for the file in errors. */
+int trace_read(FILE *file, const char *name, const struct trace_visitor *visitor, void *context,
+               struct trace_ending *ending, struct failure *failure);
+
+#endif

@@ -1,0 +1,65 @@
+/* What one trace adds up to, in the trace's own terms. Its size does not depend on the calls. */
+#ifndef UCPROF_ANALYSIS_TRACE_SUMMARY_H
+#define UCPROF_ANALYSIS_TRACE_SUMMARY_H
+
+#include "analysis/model/native_time.h"
+#include "analysis/text_list.h"
+#include "analysis/trace/reader.h"
+
+enum {
+    SUMMARY_THREAD_SLOTS_MAX = 1 << 20, /* the team sizes of all regions, added up */
+    SUMMARY_REPEATS_MAX = 256,          /* values kept of an info key that repeats */
+};
+
+/* The info keys that have one value. */
+enum summary_info {
+    INFO_PROGRAM,
+    INFO_HOST,
+    INFO_STARTED,
+    INFO_RANK,
+    INFO_CPU,
+    INFO_CPUS,
+    INFO_CACHES,
+    INFO_ALLOWED_CPUS,
+    INFO_FLOPS_SOURCE,
+    INFO_BYTES_SOURCE,
+    INFO_MODEL_CACHES,
+    SUMMARY_INFOS,
+};
+
+struct summary_thread {
+    struct thread_effort effort;
+    double flops;
+};
+
+struct summary_region {
+    struct trace_region entry;
+    uint64_t calls, unfinished_calls;
+    uint32_t largest_team;
+    double wall_ns;
+    double top_level_ns; /* of the calls that were in no other region */
+    double enclosed_ns;  /* of the calls that this region's threads made */
+    double counters[TRACE_COUNTERS];
+    bool has_traffic;
+    struct trace_traffic traffic;
+    size_t thread_count;
+    struct summary_thread *threads; /* by index in the team */
+};
+
+struct trace_summary {
+    char *info[SUMMARY_INFOS]; /* empty when the trace does not say */
+    struct text_list arguments, warnings;
+    struct text_list module_paths, module_build_ids;
+    size_t region_count;
+    struct summary_region *regions;
+    uint64_t length_ns, lost_events;
+    struct trace_ending ending;
+};
+
+/* Returns as trace_read does. Only a summary that was read needs to be freed. */
+int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
+                    struct failure *failure);
+
+void trace_summary_free(struct trace_summary *summary);
+
+#endif

@@ -1,0 +1,125 @@
+"""Builds traces as docs/trace-format.md describes them, for what no real run gives at will."""
+
+import gzip
+
+INFO, MODULE, REGION, EVENTS, TRAFFIC, PROGRESS, END = range(1, 8)
+INSTRUCTIONS, L1_BYTES, TOOL_NS, SIMULATOR_NS, TRACED_NS, TRACED_INSTRUCTIONS = range(6)
+DP_SCALAR, DP_256, SP_512, HALF_128, X87 = 6, 8, 13, 15, 18
+DRAM_BYTES, MISSED_CODE, MISSED_JUMP, MISSED_TASKS, MISSED_MEMORY = range(24, 29)
+SECOND = 10**9
+
+
+def number(value):
+    out = bytearray()
+    while value >= 0x80:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes(out + bytes([value]))
+
+
+def pack(*fields):
+    """Integers become numbers; text and bytes become strings."""
+    out = b""
+    for field in fields:
+        if isinstance(field, str):
+            field = field.encode()
+        out += number(field) if isinstance(field, int) else number(len(field)) + field
+    return out
+
+
+def event(head, gap, duration, team, counters=None):
+    if not counters:
+        return pack(head, gap, duration, team)
+    mask = sum(1 << bit for bit in counters)
+    return pack(head | 2, gap, duration, team, mask, *(counters[bit] for bit in sorted(counters)))
+
+
+class Trace:
+    """One process. `started` is in seconds; `info` adds keys or replaces them."""
+
+    def __init__(self, source="pmu", started=0, version=(1, 1), **info):
+        self.members = []
+        self.content = b"ucprof-trace\n" + pack(*version, 0)
+        self.now = self.modules = self.regions = 0
+        self.clocks = {}
+        bytes_source = "simulated" if source == "software" else source
+        defaults = {
+            "program": "/app", "argument": "./app", "host": "node1", "cpu": "Paper CPU", "cpus": 8,
+            "caches": "32K:8,1M:16,32M:16", "started": int((1.8e9 + started) * 1000) * 10**6,
+            "source.flops": source, "source.bytes": bytes_source,
+        }
+        for key, value in {**defaults, **info}.items():
+            self.info(key, value)
+        self.module("")
+        self.flush()
+
+    def chunk(self, kind, payload):
+        self.content += pack(kind, payload)
+
+    def info(self, key, value):
+        self.chunk(INFO, pack(key, value if isinstance(value, bytes) else str(value)))
+
+    def module(self, path, build_id=b""):
+        self.chunk(MODULE, pack(self.modules, path, build_id))
+        self.modules += 1
+        return self.modules - 1
+
+    def region(self, name=None, line=1, module=0, flags=0, body=None, call_site=0):
+        if isinstance(name, str):
+            name = name.encode()
+        location = b";app.c;%s;%d;1;;" % (name, line) if name else b""
+        body = 0x1000 + 16 * self.regions if body is None else body
+        self.chunk(REGION, pack(self.regions, module, flags, body, call_site, location))
+        self.regions += 1
+        return self.regions - 1
+
+    def event(self, thread, head, end, duration, team, counters=None):
+        gap = end - self.clocks.get(thread, 0)
+        self.clocks[thread] = end
+        self.chunk(EVENTS, pack(thread) + event(head, gap, duration, team, counters))
+
+    def call(self, region, seconds, threads=2, each=None, nested=False):
+        """A call in which every thread works all the time and counts `each`."""
+        duration = round(seconds * SECOND)
+        self.now += duration
+        for thread in range(threads):
+            self.event(thread, region * 8 + 1, self.now, duration, thread, each)
+        self.event(0, region * 8 + 4 * nested, self.now, duration, threads)
+
+    def work(self, region, seconds, flops, dram, threads=2):
+        self.call(region, seconds, threads,
+                  {DP_256: int(flops) // threads, DRAM_BYTES: int(dram) // threads})
+
+    def wait(self, seconds):
+        self.now += round(seconds * SECOND)
+
+    def traffic(self, region, l2, llc, dram, accesses=0, simulated=0):
+        self.chunk(TRAFFIC, pack(region, l2, llc, dram, accesses, simulated))
+
+    def progress(self, lost=0, open_calls=()):
+        fields = [field for call in open_calls for field in call]
+        self.chunk(PROGRESS, pack(self.now, lost, len(open_calls), *fields))
+
+    def flush(self):
+        self.members.append(gzip.compress(self.content, 1, mtime=0))
+        self.content = number(len(self.members))
+
+    def end(self, **progress):
+        self.progress(**progress)
+        self.chunk(END, b"")
+        self.flush()
+
+    def write(self, name):
+        with open(f"{name}.ucprof.gz", "wb") as file:
+            file.writelines(self.members)
+
+    def save(self, name, **progress):
+        self.end(**progress)
+        self.write(name)
+
+
+def simple(name, seconds=1, flops=8e9, dram=4e9, threads=2, **settings):
+    """Saves a trace with one call of the region `solve`."""
+    trace = Trace(**settings)
+    trace.work(trace.region("solve"), seconds, flops, dram, threads)
+    trace.save(name)

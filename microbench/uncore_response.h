@@ -34,6 +34,10 @@ extern const struct uncore_parameter_range uncore_parameters[UNCORE_PARAMETERS];
 /* Wide enough for any uncore, and narrow enough to catch MHz typed for GHz. */
 #define UNCORE_LEAST_GHZ 0.1
 #define UNCORE_MOST_GHZ 10.0
+#define UNCORE_STEP_GHZ 0.1 /* the driver truncates to this */
+
+/* A fit that misses a run by more is refused. */
+#define UNCORE_MOST_RESIDUAL 10.0
 
 /* Relative errors of a fit over its own rows. */
 struct uncore_residual {

@@ -3,6 +3,7 @@
 #include "analysis/csv/encoding.h"
 #include "analysis/csv/header.h"
 #include "analysis/csv/values.h"
+#include "preload/platform/array.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum {
     LARGEST_FILE_MIB = 16,
@@ -107,6 +109,30 @@ static int take_record(struct reader *reader, const struct record *record)
     return append_row(reader, record);
 }
 
+static bool last_row_sums(const struct table *table, size_t column)
+{
+    double above = 0;
+    for (size_t row = 0; row + 1 < table->row_count; row++)
+        above += table_row(table, row)[column].number;
+    return fabs(table_row(table, table->row_count - 1)[column].number - above) < 0.005 * above;
+}
+
+/* A region may be called "sum", so the figures must agree too. */
+static bool ends_with_total(const struct table *table)
+{
+    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "all"};
+    const struct cell *last = table_row(table, table->row_count - 1);
+    bool named = false, sums = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        for (size_t word = 0; word < ARRAY_LENGTH(words); word++)
+            named |= strcasecmp(last[i].text, words[word]) == 0;
+        sums |= column->kind == COLUMN_NUMBER && column->need == COLUMN_FILLED &&
+                last_row_sums(table, i);
+    }
+    return table->row_count > 2 && named && sums;
+}
+
 static int read_text(struct table *table, const char *text, const char *name,
                      struct failure *failure)
 {
@@ -134,7 +160,10 @@ static int read_text(struct table *table, const char *text, const char *name,
         return result;
     if (table->row_count == 0)
         return fail(failure, EINVAL, "%s: no rows below the header; add one for each run", name);
-    return values_read(table, splitter.separator, name, failure);
+    result = values_read(table, splitter.separator, name, failure);
+    if (result == 0 && ends_with_total(table))
+        table->row_count--;
+    return result;
 }
 
 int table_parse(struct table *table, const char *bytes, size_t size, const char *name,

@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-static const double step_ghz = 0.1; /* the driver truncates to this */
 static const double least_gain = 0.01;
 static const double uncounted_roof_share = 0.5;
 
@@ -28,7 +27,7 @@ struct totals {
 static void totals_start(struct totals *totals, const struct uncore_response *response)
 {
     double range = response->max_ghz - response->min_ghz;
-    double step = step_ghz * ceil(range / step_ghz / (CAP_POINTS_MAX - 3));
+    double step = UNCORE_STEP_GHZ * ceil(range / UNCORE_STEP_GHZ / (CAP_POINTS_MAX - 3));
     *totals = (struct totals){.count = 1, .at[0].ghz = response->min_ghz};
     for (long i = lround(response->min_ghz / step) + 1; i < lround(response->max_ghz / step); i++)
         totals->at[totals->count++].ghz = round(i * step * 10) / 10;

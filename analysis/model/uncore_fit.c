@@ -96,16 +96,20 @@ static int compare_runs(const void *one_run, const void *other_run)
     return order ? order : compare_numbers(other->seconds, one->seconds);
 }
 
-/* Returns the most frequencies that any series has. */
+/* Returns the most frequencies that any series has. A measured clock's jitter makes no new one. */
 static size_t find_series(struct fit *fit)
 {
     qsort(fit->runs, fit->count, sizeof *fit->runs, compare_runs);
     size_t most = 0, frequencies = 0;
+    double counted_ghz = INFINITY;
     for (size_t i = fit->count; i-- > 0;) {
         struct run *run = &fit->runs[i];
         bool last = i + 1 == fit->count || compare_series(run->row, run[1].row) != 0;
         run->series_end = last ? i + 1 : run[1].series_end;
-        frequencies = last ? 1 : frequencies + (run->row->uncore_ghz < run[1].row->uncore_ghz);
+        if (last || run->row->uncore_ghz < counted_ghz - UNCORE_STEP_GHZ / 2) {
+            counted_ghz = run->row->uncore_ghz;
+            frequencies = last ? 1 : frequencies + 1;
+        }
         most = frequencies > most ? frequencies : most;
     }
     return most;
@@ -232,8 +236,18 @@ static void measure_residuals(const struct fit *fit)
     response->energy.rms /= sqrt(predicted);
 }
 
-static int fit_runs(struct fit *fit, const struct machine *machine)
+static int fail_for_memory(struct failure *failure)
 {
+    return fail(failure, ENOMEM, "out of memory; fit fewer runs");
+}
+
+static int fit_runs(struct fit *fit, const struct machine *machine, struct failure *failure)
+{
+    if (find_series(fit) < LEAST_FREQUENCIES)
+        return fail(failure, EINVAL,
+                    "no program ran at %d uncore frequencies with one thread count; measure at "
+                    "the lowest, the highest and some between",
+                    LEAST_FREQUENCIES);
     struct uncore_response *response = fit->response;
     *response = (struct uncore_response){.runs = fit->count, .min_ghz = INFINITY};
     for (struct run *run = fit->runs; run < fit->runs + fit->count; run++) {
@@ -245,8 +259,12 @@ static int fit_runs(struct fit *fit, const struct machine *machine)
     }
     for (fit->stage = 0; fit->stage < STAGES; fit->stage++)
         if (!fit_stage(fit))
-            return -ENOMEM;
+            return fail_for_memory(failure);
     measure_residuals(fit);
+    if (fmax(response->time.worst, response->energy.worst) > UNCORE_MOST_RESIDUAL)
+        return fail(failure, EINVAL,
+                    "runs with one name and thread count differ too much to be the same work; "
+                    "give each program and input a name of its own");
     return 0;
 }
 
@@ -258,17 +276,11 @@ int uncore_fit(const struct sweep *sweep, const struct machine *machine,
         .count = sweep->count,
         .response = response,
     };
-    int result = -ENOMEM;
-    if (fit.runs) {
-        for (size_t i = 0; i < fit.count; i++)
-            fit.runs[i].row = &sweep->rows[i];
-        result = find_series(&fit) < LEAST_FREQUENCIES ? -EINVAL : fit_runs(&fit, machine);
-    }
+    if (!fit.runs)
+        return fail_for_memory(failure);
+    for (size_t i = 0; i < fit.count; i++)
+        fit.runs[i].row = &sweep->rows[i];
+    int result = fit_runs(&fit, machine, failure);
     free(fit.runs);
-    if (result == -EINVAL)
-        return fail(failure, EINVAL,
-                    "no program ran at %d uncore frequencies with one thread count; measure at "
-                    "the lowest, the highest and some between",
-                    LEAST_FREQUENCIES);
-    return result < 0 ? fail(failure, ENOMEM, "out of memory; fit fewer runs") : 0;
+    return result;
 }

@@ -24,7 +24,7 @@ struct cap_workload sweep_row_workload(const struct sweep_row *row, const struct
 
 /*
  * The machine gives the roofs at the highest frequency. Returns 0, -ENOMEM, or -EINVAL when no
- * series has three frequencies. The failure's text does not name a file.
+ * series has three frequencies or the rows make no sense. The failure's text does not name a file.
  */
 int uncore_fit(const struct sweep *sweep, const struct machine *machine,
                struct uncore_response *response, struct failure *failure);

@@ -1,0 +1,13 @@
+/* Stands in for a machine profile where there is only a sweep. */
+#ifndef UCPROF_MODEL_UNCORE_ROOFS_H
+#define UCPROF_MODEL_UNCORE_ROOFS_H
+
+#include "analysis/model/uncore_fit.h"
+
+/*
+ * Takes the highest rates in the sweep for the roofs, which makes them lower bounds, and twice the
+ * FLOP rate for single precision. Returns false when it shows no FLOPs or no DRAM traffic.
+ */
+bool sweep_roofs(const struct sweep *sweep, struct machine *machine);
+
+#endif

@@ -1,0 +1,285 @@
+#include "analysis/model/uncore_reference.h"
+#include "preload/platform/array.h"
+#include "tests/unit/command/cap_support.h"
+
+enum {
+    RANDOM_CASES = 2000
+};
+
+static const struct cap_policy default_policy = {.max_slowdown = 0.05};
+
+/* Round figures and a sharp knee, so that the expected values can be worked out on paper. */
+static const struct uncore_response paper = {
+    .runs = 1,
+    .min_ghz = 1,
+    .max_ghz = 3,
+    .value = {[UNCORE_LATENCY_SHARE] = 0.25,
+              [UNCORE_KNEE_GHZ] = 2,
+              [UNCORE_KNEE_SHARPNESS] = 40,
+              [UNCORE_OVERLAP] = 1,
+              [UNCORE_LLC_SHARE] = 0.5,
+              [UNCORE_POLYUFC_SHARE] = 0.5,
+              [UNCORE_BASE_WATTS] = 40,
+              [UNCORE_CORE_WATTS] = 20,
+              [UNCORE_TRAFFIC_WATTS] = 20,
+              [UNCORE_CONVEX_WATTS] = 40,
+              [UNCORE_CONVEX_EXPONENT] = 2},
+};
+
+static struct cap_advice advice_for(const struct uncore_response *response,
+                                    const struct machine *machine, struct cap_workload workload,
+                                    struct cap_policy policy)
+{
+    struct cap_advice advice;
+    assert_true(cap_advise(response, machine, &workload, &policy, &advice));
+    return advice;
+}
+
+static struct cap_advice on_paper(unsigned threads, double llc_share, double dram_share,
+                                  struct cap_policy policy)
+{
+    struct machine machine = round_machine();
+    return advice_for(&paper, &machine, workload_at(&machine, threads, 0, llc_share, dram_share),
+                      policy);
+}
+
+static void without_traffic_only_the_power_falls(void **state)
+{
+    (void)state;
+    struct cap_advice advice = on_paper(20, 0, 0, default_policy);
+    assert_int_equal(advice.point_count, 21);
+    assert_within(advice.watts, 40 + 20 + 40, 1e-9);
+    assert_within(advice.curve[10].ghz, 2, 0);
+    assert_within(advice.curve[10].energy_ratio, (40 + 20 + 40 * 0.25) / 100, 1e-9);
+    assert_true(advice.worth_setting);
+    assert_within(advice.best.ghz, 1, 0);
+    assert_within(advice.best.time_ratio, 1, 1e-9);
+    assert_within(advice.best.edp_ratio, 0.6, 1e-9);
+}
+
+static void the_dram_roof_has_a_plateau_and_a_knee(void **state)
+{
+    (void)state;
+    struct cap_advice advice = on_paper(20, 0, 1, default_policy);
+    assert_within(advice.curve[15].time_ratio, 1, 1e-3);
+    assert_within(advice.curve[0].time_ratio, 2, 1e-3);
+    assert_within(advice.curve[0].energy_ratio, (2 * (40 + 20) + 20) / 120.0, 1e-3);
+    assert_between(advice.best.ghz, 2, 2.1);
+}
+
+static void polyufc_has_no_plateau_and_linear_power(void **state)
+{
+    (void)state;
+    struct cap_policy policy = {.max_slowdown = 0.05, .form = CAP_FORM_POLYUFC};
+    assert_within(on_paper(20, 0, 1, policy).curve[10].time_ratio, 0.5 + 0.5 * 3 / 2, 1e-9);
+    assert_within(on_paper(20, 0, 0, policy).curve[10].power_ratio, 0.8, 1e-9);
+}
+
+static void latency_and_the_llc_follow_the_clock(void **state)
+{
+    (void)state;
+    /* At 1 GHz a cycle is three times as long. One thread fills a tenth of the memory's time. */
+    assert_within(on_paper(1, 0, 1, default_policy).curve[0].time_ratio,
+                  0.9 * (0.75 + 0.25 * 3) + 0.1 * 2, 1e-3);
+    assert_within(on_paper(20, 1, 0, default_policy).curve[0].time_ratio, 0.5 + 0.5 * 3, 1e-9);
+}
+
+static void a_run_under_a_cap_gives_the_same_curve(void **state)
+{
+    (void)state;
+    struct machine machine = round_machine();
+    struct cap_workload workload = workload_at(&machine, 20, 0.1, 0.1, 0.4);
+    struct cap_advice uncapped = advice_for(&paper, &machine, workload, default_policy);
+    workload.uncore_ghz = uncapped.curve[2].ghz;
+    workload.seconds = uncapped.curve[2].time_ratio;
+    struct cap_advice capped = advice_for(&paper, &machine, workload, default_policy);
+    assert_between(workload.seconds, 1.2, 2);
+    assert_within(capped.seconds, 1, 1e-9);
+    assert_within(capped.curve[0].time_ratio, uncapped.curve[0].time_ratio, 1e-9);
+    assert_within(capped.curve[0].energy_ratio, uncapped.curve[0].energy_ratio, 1e-9);
+}
+
+static void some_caps_are_not_worth_setting(void **state)
+{
+    (void)state;
+    struct cap_advice for_time = on_paper(20, 0, 1, (struct cap_policy){CAP_FOR_TIME, 1, 0});
+    assert_false(for_time.worth_setting);
+    assert_within(for_time.best.ghz, 3, 0);
+    assert_within(for_time.best.energy_ratio, 1, 0);
+
+    struct machine machine = round_machine();
+    struct cap_workload workload = workload_at(&machine, 20, 1, 0, 0);
+    struct uncore_response frugal = paper, noisy = paper;
+    frugal.value[UNCORE_CONVEX_WATTS] = 0.5;
+    noisy.energy.rms = 1;
+    assert_false(advice_for(&frugal, &machine, workload, default_policy).worth_setting);
+    assert_false(advice_for(&noisy, &machine, workload, default_policy).worth_setting);
+}
+
+static void doubt_widens_the_margin(void **state)
+{
+    (void)state;
+    struct machine machine = round_machine();
+    struct cap_workload workload = workload_at(&machine, 20, 0.1, 0, 0.3), unseen = workload;
+    struct uncore_response borrowed = paper;
+    borrowed.reference[0] = 'x';
+    unseen.llc_bytes = NAN;
+    double margin = advice_for(&paper, &machine, workload, default_policy).curve[0].time_margin;
+    assert_true(margin > 0);
+    assert_true(advice_for(&borrowed, &machine, workload, default_policy).curve[0].time_margin >
+                margin);
+    assert_true(advice_for(&paper, &machine, unseen, default_policy).curve[0].time_margin > margin);
+}
+
+static void a_program_sums_its_parts_and_its_serial_time(void **state)
+{
+    (void)state;
+    struct machine machine = round_machine();
+    struct cap_workload parts[] = {workload_at(&machine, 20, 0, 0, 0),
+                                   workload_at(&machine, 20, 0, 0, 1)};
+    parts[0].seconds = 3;
+    struct cap_program program = {parts, ARRAY_LENGTH(parts), NAN};
+    struct cap_advice advice;
+    assert_true(cap_advise_program(&paper, &machine, &program, &default_policy, &advice));
+    assert_within(advice.curve[0].time_ratio, (3 + 2) / 4.0, 1e-3);
+    assert_within(advice.curve[0].energy_ratio, (3 * 60 + 140) / (3 * 100 + 120.0), 1e-3);
+    assert_between(advice.best.ghz, 1.7, 1.9);
+
+    /* Half of one thread's roof: 0.5 waiting, 0.05 in the memory and 0.45 in the core. */
+    program.serial_seconds = 4;
+    assert_true(cap_advise_program(&paper, &machine, &program, &default_policy, &advice));
+    assert_within(advice.seconds, 8, 1e-9);
+    assert_within(advice.curve[0].time_ratio, (5 + 4 * (0.5 * 1.5 + 0.05 * 2 + 0.45)) / 8, 1e-3);
+
+    parts[0].dram_bytes = NAN;
+    assert_true(cap_advise_program(&paper, &machine, &program, &default_policy, &advice));
+    assert_within(advice.seconds, 8, 1e-9);
+    parts[1].seconds = 0;
+    assert_false(cap_advise_program(&paper, &machine, &program, &default_policy, &advice));
+}
+
+static void check_reference_on(const struct uncore_response *response,
+                               const struct machine *machine)
+{
+    unsigned threads = machine_threads(machine);
+    struct cap_workload product = workload_at(machine, threads, 0.8, 0.02, 0.01);
+    struct cap_workload triad = workload_at(machine, threads, 0.01, 0, 1);
+    struct cap_workload in_llc = workload_at(machine, threads, 0.1, 1, 0);
+    assert_between(advice_for(response, machine, product, default_policy).best.ghz,
+                   response->min_ghz, response->min_ghz + 0.4);
+
+    struct cap_advice advice = advice_for(response, machine, triad, default_policy);
+    assert_true(advice.worth_setting);
+    assert_between(advice.best.ghz, response->value[UNCORE_KNEE_GHZ], response->max_ghz - 0.2);
+    triad.dram_bytes *= 3;
+    assert_within(advice_for(response, machine, triad, default_policy).best.ghz, advice.best.ghz,
+                  0);
+
+    for (enum cap_objective objective = 0; objective <= CAP_FOR_TIME; objective++) {
+        struct cap_policy any_slowdown = {.objective = objective, .max_slowdown = INFINITY};
+        assert_true(advice_for(response, machine, triad, any_slowdown).best.ghz >
+                    response->min_ghz);
+        assert_true(advice_for(response, machine, in_llc, any_slowdown).best.ghz >
+                    response->min_ghz);
+    }
+}
+
+static void references_advise_sensibly_on_any_machine(void **state)
+{
+    (void)state;
+    struct machine guest = {.point_count = 2, .points = {round_roofs(1, 24), round_roofs(2, 45)}};
+    struct machine one_point = {.point_count = 1, .points = {round_roofs(128, 400)}};
+    const struct uncore_reference *reference;
+    for (size_t i = 0; (reference = uncore_reference_at(i)); i++) {
+        check_reference_on(reference->response, &reference->machine);
+        check_reference_on(reference->response, &guest);
+        check_reference_on(reference->response, &one_point);
+    }
+}
+
+static void a_machine_without_a_sweep_borrows_a_response(void **state)
+{
+    (void)state;
+    struct machine machine = round_machine();
+    assert_string_equal(uncore_response_of(&machine)->reference, "icelake-sp");
+    machine = uncore_reference_find("haswell-ep")->machine;
+    assert_string_equal(uncore_response_of(&machine)->reference, "haswell-ep");
+    assert_string_equal(uncore_basis(uncore_response_of(&machine)), "reference");
+    assert_null(uncore_reference_find("haswell"));
+}
+
+static struct uncore_response random_response(void)
+{
+    struct uncore_response response = {.runs = 1, .min_ghz = uniform(0.1, 2)};
+    response.max_ghz = response.min_ghz + uniform(0.1, 8);
+    response.time.rms = uniform(0, 0.02);
+    for (unsigned i = 0; i < UNCORE_PARAMETERS; i++)
+        response.value[i] = uniform(uncore_parameters[i].least, uncore_parameters[i].most);
+    return response;
+}
+
+static double random_share(bool may_be_unknown)
+{
+    double kind = drand48();
+    if (kind < 0.3)
+        return kind < 0.15 && may_be_unknown ? NAN : 0;
+    return uniform(0, 1.3);
+}
+
+static void check_curve(const struct uncore_response *response, const struct cap_advice *advice)
+{
+    const struct cap_point *last = &advice->curve[advice->point_count - 1];
+    assert_in_range(advice->point_count, 2, CAP_POINTS_MAX);
+    assert_within(advice->curve[0].ghz, response->min_ghz, 0);
+    assert_within(last->ghz, response->max_ghz, 0);
+    assert_within(last->edp_ratio + last->time_margin + last->energy_margin, 1, 0);
+    for (const struct cap_point *point = advice->curve; point < last; point++) {
+        assert_true(point->ghz < point[1].ghz);
+        assert_between(point->time_ratio, point[1].time_ratio - 1e-12, 1e6);
+        assert_between(point->power_ratio, 1e-9, point[1].power_ratio + 1e-12);
+    }
+}
+
+static void time_never_falls_and_a_tighter_limit_never_lowers_the_cap(void **state)
+{
+    (void)state;
+    static const double limits[] = {INFINITY, 0.5, 0.1, 0.05, 0.02, 0};
+    struct machine machine = round_machine();
+    srand48(1);
+    for (unsigned i = 0; i < RANDOM_CASES; i++) {
+        struct uncore_response response =
+            i % 4 < 2 ? *uncore_reference_at(i % 4)->response : random_response();
+        struct cap_workload workload = workload_at(&machine, uniform(1, 30), random_share(true),
+                                                   random_share(true), random_share(false));
+        workload.uncore_ghz = drand48() < 0.5 ? NAN : uniform(0.5, 4);
+        struct cap_policy policy = {.objective = lrand48() % 3, .form = lrand48() % 2};
+        double ghz = 0;
+        for (size_t limit = 0; limit < ARRAY_LENGTH(limits); limit++) {
+            policy.max_slowdown = limits[limit];
+            struct cap_advice advice = advice_for(&response, &machine, workload, policy);
+            check_curve(&response, &advice);
+            assert_true(advice.best.time_ratio + advice.best.time_margin <= 1 + limits[limit]);
+            assert_true(advice.worth_setting == (advice.best.ghz < response.max_ghz));
+            assert_true(advice.best.ghz >= ghz);
+            ghz = advice.best.ghz;
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(without_traffic_only_the_power_falls),
+        cmocka_unit_test(the_dram_roof_has_a_plateau_and_a_knee),
+        cmocka_unit_test(polyufc_has_no_plateau_and_linear_power),
+        cmocka_unit_test(latency_and_the_llc_follow_the_clock),
+        cmocka_unit_test(a_run_under_a_cap_gives_the_same_curve),
+        cmocka_unit_test(some_caps_are_not_worth_setting),
+        cmocka_unit_test(doubt_widens_the_margin),
+        cmocka_unit_test(a_program_sums_its_parts_and_its_serial_time),
+        cmocka_unit_test(references_advise_sensibly_on_any_machine),
+        cmocka_unit_test(a_machine_without_a_sweep_borrows_a_response),
+        cmocka_unit_test(time_never_falls_and_a_tighter_limit_never_lowers_the_cap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

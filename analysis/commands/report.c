@@ -32,8 +32,8 @@ static int run_report(int argc, char **argv)
     }
     if (optind == argc)
         return message_usage("report", "name a trace or a folder, such as ucprof-traces");
-    struct text_list paths = {argc - optind, argv + optind};
-    return report_check_request(&request) ?: report_deliver(&request, &paths);
+    request.inputs.paths = (struct text_list){argc - optind, argv + optind};
+    return report_check_request(&request) ?: report_deliver(&request);
 }
 
 COMMAND(report, "show the regions of traces, their bounds and caps", run_report);

@@ -34,10 +34,10 @@ int report_check_request(const struct report_request *request)
 }
 
 static int build(struct report *report, const struct report_request *request,
-                 const struct text_list *paths, struct failure *failure)
+                 struct failure *failure)
 {
     struct machine machine;
-    int result = report_read(report, paths, request->debug_folder, failure);
+    int result = report_read(report, &request->inputs, failure);
     if (result == 0 && request->machine_name)
         result = machine_by_name(&machine, request->machine_name, failure);
     if (result < 0)
@@ -71,11 +71,11 @@ static void print_warnings(const struct text_list *warnings)
                 warnings->count - PRINTED_WARNINGS_MAX);
 }
 
-int report_deliver(const struct report_request *request, const struct text_list *paths)
+int report_deliver(const struct report_request *request)
 {
     struct report report;
     struct failure failure;
-    int result = build(&report, request, paths, &failure);
+    int result = build(&report, request, &failure);
     if (result == 0) {
         print_warnings(&report.warnings);
         if (goes_to_file(request))

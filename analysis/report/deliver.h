@@ -8,6 +8,6 @@
 int report_check_request(const struct report_request *request);
 
 /* Returns an exit status. */
-int report_deliver(const struct report_request *request, const struct text_list *paths);
+int report_deliver(const struct report_request *request);
 
 #endif

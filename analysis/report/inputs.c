@@ -127,39 +127,55 @@ static int read_listed_file(struct inputs *inputs, const char *path, struct fail
     return read_file(inputs, path, failure);
 }
 
+static int read_listed_files(struct inputs *inputs, const struct text_list *paths,
+                             struct failure *failure)
+{
+    int result = -ENOENT;
+    for (size_t i = 0; i < paths->count; i++) {
+        if (read_listed_file(inputs, paths->items[i], failure) == 0)
+            result = 0;
+        else
+            text_list_add(&inputs->report->warnings, "left out of the totals: %s", failure->text);
+    }
+    return result;
+}
+
 static int read_folder(struct inputs *inputs, const char *folder, struct failure *failure)
 {
     struct text_list paths = {0};
     int result = trace_folder_list(folder, &paths);
     if (result < 0)
         result = fail_to_read(failure, folder, -result);
+    else if (paths.count > 0)
+        result = read_listed_files(inputs, &paths, failure);
     else
         result = fail(failure, ENOENT,
                       "%s holds no traces (*" TRACE_SUFFIX "); make one with 'ucprof run -- "
                       "PROGRAM'",
                       folder);
-    for (size_t i = 0; i < paths.count; i++) {
-        if (read_listed_file(inputs, paths.items[i], failure) == 0)
-            result = 0;
-        else
-            text_list_add(&inputs->report->warnings, "left out of the totals: %s", failure->text);
-    }
     text_list_free(&paths);
     return result;
 }
 
-int inputs_read(struct report *report, const struct text_list *paths, struct processes *processes,
-                struct failure *failure)
+static int read_named(struct inputs *inputs, const struct text_list *paths, struct failure *failure)
 {
-    struct inputs inputs = {.report = report, .processes = processes};
     int result = 0;
     for (size_t i = 0; i < paths->count && result == 0; i++) {
         struct stat status;
         if (stat(paths->items[i], &status) == 0 && S_ISDIR(status.st_mode))
-            result = read_folder(&inputs, paths->items[i], failure);
+            result = read_folder(inputs, paths->items[i], failure);
         else
-            result = read_file(&inputs, paths->items[i], failure);
+            result = read_file(inputs, paths->items[i], failure);
     }
+    return result;
+}
+
+int inputs_read(struct report *report, const struct report_inputs *wanted,
+                struct processes *processes, struct failure *failure)
+{
+    struct inputs inputs = {.report = report, .processes = processes};
+    int result = wanted->are_listed ? read_listed_files(&inputs, &wanted->paths, failure)
+                                    : read_named(&inputs, &wanted->paths, failure);
     tdestroy(inputs.seen_files, free);
     tdestroy(inputs.seen_warnings, free);
     return result;

@@ -5,9 +5,8 @@
 #include "analysis/report/process.h"
 #include "analysis/report/report.h"
 
-/* A file that was named must be readable. A bad one in a folder costs a warning, as long as the
- * folder has a good one. Returns 0 or -errno. */
-int inputs_read(struct report *report, const struct text_list *paths, struct processes *processes,
-                struct failure *failure);
+/* Returns 0 or -errno. */
+int inputs_read(struct report *report, const struct report_inputs *wanted,
+                struct processes *processes, struct failure *failure);
 
 #endif

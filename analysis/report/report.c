@@ -17,13 +17,12 @@ static int compare_starts(const void *one, const void *other)
     return ORDER(a->started_ns, b->started_ns) ?: ORDER(a->rank, b->rank);
 }
 
-int report_read(struct report *report, const struct text_list *paths, const char *debug_folder,
-                struct failure *failure)
+int report_read(struct report *report, const struct report_inputs *inputs, struct failure *failure)
 {
     *report = (struct report){0};
-    report->catalog = catalog_new(debug_folder, &report->warnings);
+    report->catalog = catalog_new(inputs->debug_folder, &report->warnings);
     struct processes processes = {0};
-    int result = inputs_read(report, paths, &processes, failure);
+    int result = inputs_read(report, inputs, &processes, failure);
     if (result == 0 && processes.count > 0) {
         qsort(processes.items, processes.count, sizeof *processes.items, compare_starts);
         join_passes(report, &processes);

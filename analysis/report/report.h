@@ -53,10 +53,16 @@ struct report {
     struct text_list labels; /* holds the strings that several regions point to */
 };
 
-/* Reads and merges traces, folders and region CSVs. `debug_folder` is as for binary_open.
- * Returns 0 or -errno; the report must be freed either way, and must not move. */
-int report_read(struct report *report, const struct text_list *paths, const char *debug_folder,
-                struct failure *failure);
+/* A file that the user named must be readable. A bad one that was only listed, as those in a folder
+ * are, costs a warning as long as a good one was listed with it. */
+struct report_inputs {
+    struct text_list paths; /* of traces, folders and region CSVs */
+    bool are_listed;
+    const char *debug_folder; /* as for binary_open */
+};
+
+/* Reads and merges. Returns 0 or -errno; either way the report must not move until it is freed. */
+int report_read(struct report *report, const struct report_inputs *inputs, struct failure *failure);
 
 /* Adds rates, and with a machine also bounds and caps; then the advice. Copies the machine. */
 void report_assess(struct report *report, const struct machine *machine,

@@ -80,7 +80,7 @@ int report_request_take(struct report_request *request, const char *command, int
         request->machine_name = optarg;
         return EXIT_DONE;
     case OPTION_DEBUG_DIR:
-        request->debug_folder = optarg;
+        request->inputs.debug_folder = optarg;
         return EXIT_DONE;
     case OPTION_FORMAT:
         return take_format(request, command, optarg);

@@ -7,8 +7,9 @@
 #include <getopt.h>
 
 struct report_request {
-    const char *machine_name, *debug_folder; /* NULL when not given */
-    const char *output;                      /* NULL for standard output */
+    struct report_inputs inputs;
+    const char *machine_name; /* NULL when not given */
+    const char *output;       /* NULL for standard output */
     report_printer *print;
     struct print_options print_options;
     struct cap_policy policy;

@@ -1,0 +1,126 @@
+#include "analysis/run/diagnosis.h"
+
+#include "analysis/memory.h"
+#include "analysis/symbols/elf_file.h"
+#include "preload/platform/array.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+/* A runtime that is linked in is known by a variable that it reads, even in a stripped file. */
+static const struct runtime {
+    const char *library_prefix, *variable;
+    bool uses_ompt;
+} runtimes[] = {
+    {"libgomp", "GOMP_SPINCOUNT", false},
+    {"libomp", "KMP_BLOCKTIME", true},
+    {"libiomp", "KMP_BLOCKTIME", true},
+};
+
+static char *find_program(const char *program)
+{
+    const char *folders = strchr(program, '/') ? NULL : getenv("PATH");
+    while (folders) {
+        int length = (int)strcspn(folders, ":");
+        char *path = format_text("%.*s%s%s", length, folders, length ? "/" : "", program);
+        if (access(path, X_OK) == 0)
+            return path;
+        free(path);
+        folders = folders[length] ? folders + length + 1 : NULL;
+    }
+    return copy_text(program);
+}
+
+static bool gains_privileges(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    return ((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+           ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+           (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+static bool has_interpreter(Elf *elf)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP)
+            return true;
+    return false;
+}
+
+static bool needs_library(Elf *elf, const char *prefix)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_file_next_section(elf, NULL, SHT_DYNAMIC, &header);
+    GElf_Dyn entry;
+    for (int i = 0; section && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+        if (name && strncmp(name, prefix, strlen(prefix)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool holds_text(Elf *elf, const char *text)
+{
+    size_t size;
+    const char *image = elf_rawfile(elf, &size);
+    return image && memmem(image, size, text, strlen(text));
+}
+
+static bool tools_are_disabled(void)
+{
+    return strcasecmp(getenv("OMP_TOOL") ?: "", "disabled") == 0;
+}
+
+static const char disabled[] = "ran with OMP_TOOL=disabled, which shuts tools out of LLVM's and "
+                               "Intel's runtimes; unset it";
+
+/* Returns NULL if the file gives no hint. */
+static const char *diagnose_binary(Elf *elf)
+{
+    if (!has_interpreter(elf))
+        return "is linked statically, so nothing can be preloaded into it; link it without -static";
+    if (gelf_getclass(elf) != ELFCLASS64)
+        return "is a 32-bit program; build it for 64 bits";
+    for (size_t i = 0; i < ARRAY_LENGTH(runtimes); i++)
+        if (needs_library(elf, runtimes[i].library_prefix))
+            return runtimes[i].uses_ompt && tools_are_disabled()
+                       ? disabled
+                       : "uses OpenMP but reached no parallel construct, or could not write its "
+                         "trace; check its input and any message above";
+    for (size_t i = 0; i < ARRAY_LENGTH(runtimes); i++)
+        if (holds_text(elf, runtimes[i].variable))
+            return "has a static OpenMP runtime linked in, whose calls cannot be seen; link it to "
+                   "the shared libgomp or libomp";
+    return NULL;
+}
+
+const char *diagnose_no_regions(const char *program)
+{
+    char *path = find_program(program);
+    Elf *elf = elf_file_open(path);
+    const char *reason = NULL;
+    if (elf && gains_privileges(path))
+        reason = "is set-uid, set-gid or has file capabilities, so the loader ignores preloads; "
+                 "profile a plain copy";
+    else if (elf)
+        reason = diagnose_binary(elf);
+    if (!reason && tools_are_disabled())
+        reason = disabled;
+    if (!reason)
+        reason = elf ? "does not use OpenMP itself, and nothing that it loaded or started ran a "
+                       "region; build it with -fopenmp"
+                     : "is a script, and nothing that it started ran an OpenMP region; put 'ucprof "
+                       "run' right before the program in it";
+    elf_end(elf);
+    free(path);
+    return reason;
+}

@@ -1,0 +1,79 @@
+#include "analysis/run/environment.h"
+
+#include "analysis/memory.h"
+#include "preload/platform/array.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBRARY_NAME "libucprof.so"
+
+static char *find_near(const char *folder)
+{
+    static const char *const places[] = {".", "../lib", "../lib64"};
+    char *path = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(places) && !path; i++) {
+        char *candidate = format_text("%s/%s/" LIBRARY_NAME, folder, places[i]);
+        path = realpath(candidate, NULL);
+        free(candidate);
+    }
+    return path;
+}
+
+int environment_find_library(char **path, struct failure *failure)
+{
+    char *folder = realpath("/proc/self/exe", NULL);
+    if (!folder)
+        return fail(failure, errno, "cannot find " LIBRARY_NAME " without /proc; mount it");
+    basename(folder)[-1] = '\0';
+    *path = find_near(folder);
+    int result = 0;
+    if (!*path) {
+        result = fail(failure, ENOENT,
+                      LIBRARY_NAME " is neither in %s nor in ../lib from there; run 'make' or "
+                                   "'make install'",
+                      folder);
+    } else if (strchr(*path, ':')) {
+        result = fail(failure, EINVAL,
+                      "%s: the loader cannot preload from a path with a colon; move ucprof", *path);
+        free(*path);
+    }
+    free(folder);
+    return result;
+}
+
+void environment_set(const char *name, const char *value)
+{
+    if (setenv(name, value, true) != 0)
+        must_have(NULL);
+}
+
+static void join_lists(const char *name, const char *first, const char *second)
+{
+    bool has_both = *first && *second;
+    char *value = format_text("%s%s%s", first, has_both ? ":" : "", second);
+    environment_set(name, value);
+    free(value);
+}
+
+static void put_first(const char *name, const char *item)
+{
+    join_lists(name, item, getenv(name) ?: "");
+}
+
+void environment_preload(const char *library)
+{
+    /* The loader splits LD_PRELOAD at spaces, but not its search path. */
+    if (strchr(library, ' ')) {
+        char *folder = copy_text(library);
+        basename(folder)[-1] = '\0';
+        join_lists("LD_LIBRARY_PATH", getenv("LD_LIBRARY_PATH") ?: "", folder);
+        free(folder);
+        library = basename(library);
+    }
+    /* First, because an OpenMP runtime preloaded ahead of it would hide its hooks. */
+    put_first("LD_PRELOAD", library);
+    put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
+}

@@ -1,0 +1,16 @@
+/* Sets up this process's environment, which the profiled program inherits. */
+#ifndef UCPROF_ANALYSIS_RUN_ENVIRONMENT_H
+#define UCPROF_ANALYSIS_RUN_ENVIRONMENT_H
+
+#include "preload/platform/failure.h"
+
+/* Finds libucprof.so beside this program or in ../lib. The caller frees the path.
+ * Returns 0 or -errno. */
+int environment_find_library(char **path, struct failure *failure);
+
+/* Preloads the library, and keeps whatever the user preloads. */
+void environment_preload(const char *library);
+
+void environment_set(const char *name, const char *value);
+
+#endif

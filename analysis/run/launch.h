@@ -1,0 +1,15 @@
+/* Runs a program as a shell would, and passes on the signals that are sent to us meanwhile. */
+#ifndef UCPROF_ANALYSIS_RUN_LAUNCH_H
+#define UCPROF_ANALYSIS_RUN_LAUNCH_H
+
+#include <stdbool.h>
+
+struct launch_result {
+    bool started;     /* else one line has said why */
+    bool interrupted; /* a signal ended it, or asked it to end */
+    int status;       /* as a shell gives it: 128 + N for signal N, 126 or 127 if not started */
+};
+
+struct launch_result launch(char *const *command);
+
+#endif

@@ -117,7 +117,7 @@ static int write_entry(char *path, const struct machine *machine, struct failure
 
 int machine_cache_store(const struct machine *machine, struct failure *failure)
 {
-    struct machine cached;
+    struct machine cached = {0};
     int result = machine_cache_load(&cached, &machine->host, failure);
     if (result == -ENOTSUP) /* a later release's work is not ours to destroy */
         return result;

@@ -16,6 +16,7 @@ struct survey {
     struct rig rig;
     struct machine *machine;
     const struct measure_options *options;
+    uint64_t start_ns;
     double budget_ns;
     const struct phase *phase;
     uint64_t phase_start_ns;
@@ -28,6 +29,7 @@ struct survey {
 struct phase {
     const char *name;
     double share;
+    double quick_deadline_seconds; /* since the start of the survey */
     void (*round)(struct survey *survey);
 };
 
@@ -56,6 +58,28 @@ static void report_progress(const struct survey *survey, double round_done)
         survey->options->progress(survey->options->context,
                                   survey->done_before_phase + done * survey->phase->share,
                                   survey->phase->name);
+}
+
+/* A round takes the two ends of its series first. A quick run that is late, as on a server with
+ * huge caches, keeps its promise of ten seconds by leaving out the rest. */
+static bool has_time_for(const struct survey *survey, unsigned turn)
+{
+    double seconds = (double)(clock_now_ns() - survey->start_ns) / NS_PER_SECOND;
+    return turn < 2 || !survey->options->quick || seconds < survey->phase->quick_deadline_seconds;
+}
+
+static void drop_unmeasured_points(struct machine *machine)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < machine->point_count; i++)
+        if (!isnan(machine->points[i].peak_gflops[TRACE_DOUBLE]))
+            machine->points[kept++] = machine->points[i];
+    machine->point_count = kept;
+    kept = 0;
+    for (unsigned i = 0; i < machine->curve_count; i++)
+        if (!isnan(machine->curve[i].latency_ns))
+            machine->curve[kept++] = machine->curve[i];
+    machine->curve_count = kept;
 }
 
 /* fmax and fmin pass over NAN, so an unknown figure takes the first known sample. */
@@ -88,9 +112,10 @@ static void sample_roofs(struct rig *rig, struct roofs *roofs)
 static void roofs_round(struct survey *survey)
 {
     struct machine *machine = survey->machine;
-    for (unsigned point = 0; point < machine->point_count; point++) {
-        report_progress(survey, (double)point / machine->point_count);
-        sample_roofs(&survey->rig, &machine->points[point]);
+    unsigned count = machine->point_count;
+    for (unsigned turn = 0; turn < count && has_time_for(survey, turn); turn++) {
+        report_progress(survey, (double)turn / count);
+        sample_roofs(&survey->rig, &machine->points[(count - turn) % count]);
     }
 }
 
@@ -99,9 +124,10 @@ static void latency_round(struct survey *survey)
     struct rig *rig = &survey->rig;
     struct machine *machine = survey->machine;
     rig_use_threads(rig, 1);
-    for (unsigned i = 0; i < machine->curve_count; i++) {
-        struct curve_point *point = &machine->curve[i];
-        report_progress(survey, (double)i / machine->curve_count);
+    unsigned count = machine->curve_count;
+    for (unsigned turn = 0; turn < count && has_time_for(survey, turn); turn++) {
+        struct curve_point *point = &machine->curve[(count - 1 + turn) % count];
+        report_progress(survey, (double)turn / count);
         raise_to(&point->bandwidth_gbs, rig_load_gbs(rig, point->bytes));
         lower_to(&point->latency_ns, rig_latency_ns(rig, point->bytes));
     }
@@ -109,12 +135,12 @@ static void latency_round(struct survey *survey)
     for (unsigned level = 0; level < LEVEL_DRAM; level++)
         if (sets[level])
             lower_to(&machine->latency_ns[level], rig_latency_ns(rig, sets[level]));
-    machine->latency_ns[LEVEL_DRAM] = machine->curve[machine->curve_count - 1].latency_ns;
+    machine->latency_ns[LEVEL_DRAM] = machine->curve[count - 1].latency_ns;
 }
 
 static const struct phase phases[] = {
-    {"peaks and bandwidths", 0.75, roofs_round},
-    {"latencies", 0.25, latency_round},
+    {"peaks and bandwidths", 0.75, 5, roofs_round},
+    {"latencies", 0.25, 7, latency_round},
 };
 
 /* Stops when one more round of average length would not fit. */
@@ -171,6 +197,7 @@ int measure_machine(struct machine *machine, const struct measure_options *optio
     struct survey survey = {
         .machine = machine,
         .options = options,
+        .start_ns = clock_now_ns(),
         .budget_ns = (options->quick ? quick_seconds : full_seconds) * NS_PER_SECOND,
     };
     int result = rig_open(&survey.rig, options->threads, options->quick, failure);
@@ -180,6 +207,7 @@ int measure_machine(struct machine *machine, const struct measure_options *optio
     warn_of_limits(&survey);
     for (size_t i = 0; i < ARRAY_LENGTH(phases); i++)
         run_phase(&survey, &phases[i]);
+    drop_unmeasured_points(machine);
     if (options->progress)
         options->progress(options->context, 1, "done");
 

@@ -117,12 +117,18 @@ int rig_open(struct rig *rig, unsigned threads, bool quick, struct failure *fail
     return result;
 }
 
+/* One thread alone would take seconds to free a large server's gigabytes of small pages. */
+static int release_memory(void *context, unsigned index)
+{
+    const struct rig_seat *seat = &((struct rig *)context)->seats[index];
+    return seat->memory && munmap(seat->memory, seat->memory_bytes) < 0 ? -errno : 0;
+}
+
 void rig_close(struct rig *rig)
 {
+    if (rig->team)
+        team_run(rig->team, most_threads(rig), release_memory, rig);
     team_delete(rig->team);
-    for (unsigned seat = 0; rig->seats && seat < most_threads(rig); seat++)
-        if (rig->seats[seat].memory)
-            munmap(rig->seats[seat].memory, rig->seats[seat].memory_bytes);
     free(rig->seats);
     placement_close(&rig->placement);
 }

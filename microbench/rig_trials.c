@@ -11,6 +11,10 @@ enum {
     FLOP_ROUNDS = 8192,
     CHASE_STEPS = 8192,
     WINDOW_BYTES = 3 << 20,
+};
+
+enum {
+    CHASE_WARM_UP_STEPS_MAX = 1 << 18,
     PAGE_BYTES = 4096,
 };
 
@@ -133,6 +137,7 @@ double rig_load_gbs(struct rig *rig, uint64_t bytes)
 struct ring {
     void *line;
     uint64_t bytes;
+    double warm_up_steps;
 };
 
 static int link_ring(void *context, unsigned seat)
@@ -151,9 +156,21 @@ static double chase_step(void *context, unsigned seat)
     return CHASE_STEPS;
 }
 
+static double chase_warm_up_work(void *context, unsigned seat)
+{
+    (void)seat;
+    return ((const struct ring *)context)->warm_up_steps;
+}
+
 double rig_latency_ns(struct rig *rig, uint64_t bytes)
 {
-    struct ring ring = {rig->seats[0].memory, bytes};
+    struct ring ring = {.line = rig->seats[0].memory, .bytes = bytes};
+    /* A cache that resists streams needs a few laps to let go of an earlier, larger ring. */
+    if (bytes < rig->seats[0].sets.cached)
+        ring.warm_up_steps = fmin(4.0 * bytes / CACHE_LINE_BYTES, CHASE_WARM_UP_STEPS_MAX);
     team_run(rig->team, 1, link_ring, &ring);
-    return 1 / work_per_ns(rig, (struct trial){.threads = 1, .step = chase_step, .context = &ring});
+    return 1 / work_per_ns(rig, (struct trial){.threads = 1,
+                                               .step = chase_step,
+                                               .warm_up_work = chase_warm_up_work,
+                                               .context = &ring});
 }

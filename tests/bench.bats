@@ -18,7 +18,8 @@ describe_caches() {
     for size; do
         mkdir -p "$cpu/cpu0/cache/index$index"
         echo Data >"$cpu/cpu0/cache/index$index/type"
-        echo "$size" >"$cpu/cpu0/cache/index$((index++))/size"
+        echo "$size" >"$cpu/cpu0/cache/index$index/size"
+        index=$((index + 1))
     done
 }
 
@@ -60,6 +61,21 @@ describe_caches() {
     [[ $stderr == *"no cache sizes"*"memory is short"*"not cached"*"HOME is not set"* ]]
     jq -e '.threads == 1 and .bandwidth_gbs.l1 == null and .latency_ns.llc == null
         and .bandwidth_gbs.dram > 0 and .curve[-1].bytes == 256 * 1024 * 1024' <<<"$output"
+}
+
+@test "a quick run that is late leaves out all but the ends of the curve" {
+    describe_caches 32K 1024K
+    mkfifo progress
+    "$UCPROF" bench --quick -o profile.json 2>progress 3>&- &
+    {
+        while read -r line && [[ $line != *measuring* ]]; do :; done
+        kill -STOP $!
+        sleep 7
+        kill -CONT $!
+        cat
+    } <progress
+    wait $!
+    jq -e '[.curve[].bytes] == [4096, 8 * (32 + 1024) * 1024] and .latency_ns.dram > 0' profile.json
 }
 
 @test "too little memory is an error, not a cache's speed under the name of DRAM" {

@@ -7,22 +7,37 @@
 typedef double double_vector __attribute__((vector_size(16)));
 typedef float float_vector __attribute__((vector_size(16)));
 
-/* Unrolling turns the array of chains into registers. */
-#define FOR_EACH_CHAIN(i) _Pragma("GCC unroll 24") for (size_t i = 0; (i) < FLOP_CHAINS_MAX; (i)++)
+/* Unrolled here, since compilers do not reliably keep an array of chains in registers. */
+#define EIGHT_TIMES(DO, from) \
+    DO((from) + 0);           \
+    DO((from) + 1);           \
+    DO((from) + 2);           \
+    DO((from) + 3);           \
+    DO((from) + 4);           \
+    DO((from) + 5);           \
+    DO((from) + 6);           \
+    DO((from) + 7)
+#define EACH_CHAIN(DO)  \
+    EIGHT_TIMES(DO, 0); \
+    EIGHT_TIMES(DO, 8); \
+    EIGHT_TIMES(DO, 16)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses */
-#define FLOP_LOOP(name, type)                                            \
-    static void name(void *chains, const void *operand, uint64_t rounds) \
-    {                                                                    \
-        const size_t stride = VECTOR_BYTES_MAX / sizeof(type);           \
-        type *stored = chains, factor = *(const type *)operand;          \
-        type chain[FLOP_CHAINS_MAX];                                     \
-        FOR_EACH_CHAIN(i) chain[i] = stored[i * stride];                 \
-        while (rounds--)                                                 \
-            FOR_EACH_CHAIN(i) chain[i] += chain[i] * factor;             \
-        FOR_EACH_CHAIN(i) stored[i * stride] = chain[i];                 \
+#define FETCH(i) (chain[i] = stored[stride * (i)])
+#define ADVANCE(i) (chain[i] += chain[i] * factor)
+#define PUT_BACK(i) (stored[stride * (i)] = chain[i])
+
+#define FLOP_LOOP(name, type)                                                                 \
+    static void name(void *chains, const void *operand, uint64_t rounds)                      \
+    {                                                                                         \
+        typedef type element;                                                                 \
+        const size_t stride = VECTOR_BYTES_MAX / sizeof(element);                             \
+        element *stored = chains, factor = *(const element *)operand, chain[FLOP_CHAINS_MAX]; \
+        EACH_CHAIN(FETCH);                                                                    \
+        while (rounds--) {                                                                    \
+            EACH_CHAIN(ADVANCE);                                                              \
+        }                                                                                     \
+        EACH_CHAIN(PUT_BACK);                                                                 \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 FLOP_LOOP(flops_scalar_dp, double)
 FLOP_LOOP(flops_scalar_sp, float)
@@ -37,22 +52,30 @@ const struct flop_kernel flop_kernels[] = {
 };
 const unsigned flop_kernel_count = ARRAY_LENGTH(flop_kernels);
 
+#define LOAD(i) ((void)a[i])
+#define LOAD_PAIR(i) ((void)a[i], (void)(a + length)[i])
+#define UPDATE(i) (a[i] += 1.0)
+#define COPY(i) (a[i] += (a + length)[i])
+#define TRIAD(i) (a[i] += (a + length)[i] + (a + 2 * length)[i])
+
 /* `volatile` keeps the compiler from dropping loads or merging passes. */
-#define MEMORY_LOOP(name, statement)                                              \
+#define MEMORY_LOOP(name, PATTERN)                                                \
     static void name(double *arrays, size_t array_bytes, uint64_t passes)         \
     {                                                                             \
         const size_t length = array_bytes / sizeof(double_vector);                \
         volatile double_vector *first = (double_vector *)arrays;                  \
-        while (passes--)                                                          \
-            for (volatile double_vector *a = first; a < first + length; a += 8)   \
-                _Pragma("GCC unroll 8") for (size_t i = 0; i < 8; i++) statement; \
+        while (passes--) {                                                        \
+            for (volatile double_vector *a = first; a < first + length; a += 8) { \
+                EIGHT_TIMES(PATTERN, 0);                                          \
+            }                                                                     \
+        }                                                                         \
     }
 
-MEMORY_LOOP(memory_load, (void)a[i])
-MEMORY_LOOP(memory_load_pair, ((void)a[i], (void)a[length + i]))
-MEMORY_LOOP(memory_update, a[i] += 1.0)
-MEMORY_LOOP(memory_copy, a[i] += a[length + i])
-MEMORY_LOOP(memory_triad, a[i] += a[length + i] + a[2 * length + i])
+MEMORY_LOOP(memory_load, LOAD)
+MEMORY_LOOP(memory_load_pair, LOAD_PAIR)
+MEMORY_LOOP(memory_update, UPDATE)
+MEMORY_LOOP(memory_copy, COPY)
+MEMORY_LOOP(memory_triad, TRIAD)
 
 const struct memory_kernels memory_kernels[] = {
     {0, {memory_load, memory_load_pair, memory_update, memory_copy, memory_triad}},

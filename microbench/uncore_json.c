@@ -13,12 +13,10 @@ static json_t *residual_json(const struct uncore_residual *residual)
 
 json_t *uncore_to_json(const struct uncore_response *response)
 {
-    if (response->runs == 0)
-        return json_null();
     json_t *parameters = json_object();
     for (unsigned i = 0; i < UNCORE_PARAMETERS; i++) {
         json_t *entry = json_pack("{sf ss}", "value", response->value[i], "source",
-                                  response->fitted[i] ? "fitted" : "assumed");
+                                  uncore_parameter_source(response, i));
         if (json_object_set_new(parameters, uncore_parameters[i].key, entry) < 0) {
             json_decref(parameters);
             return NULL;

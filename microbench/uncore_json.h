@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* JSON's null when there is no response, and NULL when memory ran out. */
+/* NULL when memory ran out. */
 json_t *uncore_to_json(const struct uncore_response *response);
 
 /* An absent or null section gives no response. Returns 0 or -EINVAL; `name` stands for the file. */

@@ -20,3 +20,9 @@ const struct uncore_parameter_range uncore_parameters[UNCORE_PARAMETERS] = {
     [UNCORE_CONVEX_WATTS] = {"convex_watts", 0, MOST_WATTS},
     [UNCORE_CONVEX_EXPONENT] = {"convex_exponent", 2, 8},
 };
+
+const char *uncore_parameter_source(const struct uncore_response *response,
+                                    enum uncore_parameter parameter)
+{
+    return response->fitted[parameter] ? "fitted" : "assumed";
+}

@@ -53,4 +53,8 @@ struct uncore_response {
     struct uncore_residual time, energy;
 };
 
+/* "fitted" or "assumed". */
+const char *uncore_parameter_source(const struct uncore_response *response,
+                                    enum uncore_parameter parameter);
+
 #endif

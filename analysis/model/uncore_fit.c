@@ -14,8 +14,6 @@ enum {
 };
 
 static const double noise = 0.01; /* of a measured time or power, relative */
-/* A parameter counts as fitted when the sweep weighs more in it than the assumption. */
-static const double most_doubt = M_SQRT1_2;
 /* Advice rests on ratios within a series, so the level of a series' power weighs less. */
 static const double power_level_weight = 0.2;
 
@@ -86,6 +84,11 @@ static int compare_series(const struct sweep_row *one, const struct sweep_row *o
     return order ? order : compare_numbers(one->threads, other->threads);
 }
 
+bool sweep_same_series(const struct sweep_row *one, const struct sweep_row *other)
+{
+    return compare_series(one, other) == 0;
+}
+
 static int compare_runs(const void *one_run, const void *other_run)
 {
     const struct sweep_row *one = ((const struct run *)one_run)->row;
@@ -104,7 +107,7 @@ static size_t find_series(struct fit *fit)
     double counted_ghz = INFINITY;
     for (size_t i = fit->count; i-- > 0;) {
         struct run *run = &fit->runs[i];
-        bool last = i + 1 == fit->count || compare_series(run->row, run[1].row) != 0;
+        bool last = i + 1 == fit->count || !sweep_same_series(run->row, run[1].row);
         run->series_end = last ? i + 1 : run[1].series_end;
         if (last || run->row->uncore_ghz < counted_ghz - UNCORE_STEP_GHZ / 2) {
             counted_ghz = run->row->uncore_ghz;
@@ -182,6 +185,13 @@ static struct least_squares pose(struct fit *fit)
     return problem;
 }
 
+/* The sweep weighs more in it than the assumption, or has moved it well away from there. */
+static bool is_fitted(const struct unknown *unknown)
+{
+    return unknown->doubt <= M_SQRT1_2 ||
+           fabs(*unknown->value - unknown->prior) > M_SQRT1_2 * unknown->spread;
+}
+
 /* The knee makes local minima, so its search starts from several places in the range. */
 static bool fit_stage(struct fit *fit)
 {
@@ -197,7 +207,7 @@ static bool fit_stage(struct fit *fit)
             return false;
         for (size_t i = 0; i < problem.unknown_count; i++) {
             const struct unknown *unknown = &problem.unknowns[i];
-            response->fitted[unknown->value - response->value] = unknown->doubt <= most_doubt;
+            response->fitted[unknown->value - response->value] = is_fitted(unknown);
         }
         if (problem.cost < least_cost) {
             least_cost = problem.cost;

@@ -19,6 +19,8 @@ struct sweep {
     size_t count;
 };
 
+bool sweep_same_series(const struct sweep_row *one, const struct sweep_row *other);
+
 /* The row as the model takes it. The machine must have a point. */
 struct cap_workload sweep_row_workload(const struct sweep_row *row, const struct machine *machine);
 

@@ -28,11 +28,6 @@ enum {
 
 static const double haswell_core_ghz = 2.3;
 
-bool same_series(const struct sweep_row *one, const struct sweep_row *other)
-{
-    return one->threads == other->threads && strcmp(one->name, other->name) == 0;
-}
-
 static void load(struct data_set *set, const char *folder, const char *file, const char *traffic)
 {
     const struct column columns[COLUMNS] = {
@@ -110,7 +105,7 @@ struct uncore_response data_set_fit(const struct data_set *set, const struct swe
     struct sweep_row rows[DATA_SET_ROWS_MAX];
     struct sweep sweep = {.rows = rows};
     for (size_t i = 0; i < set->count; i++)
-        if (!left_out || !same_series(&set->rows[i], left_out))
+        if (!left_out || !sweep_same_series(&set->rows[i], left_out))
             rows[sweep.count++] = set->rows[i];
     struct uncore_response response;
     struct failure failure;

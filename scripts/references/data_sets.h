@@ -22,6 +22,4 @@ struct data_sets {
 void data_sets_load(struct data_sets *sets, const char *folder);
 struct uncore_response data_set_fit(const struct data_set *set, const struct sweep_row *left_out);
 
-bool same_series(const struct sweep_row *one, const struct sweep_row *other);
-
 #endif

@@ -64,7 +64,7 @@ static void make_trials(struct trials *trials, const struct data_set *set,
 {
     trials->count = 0;
     for (const struct sweep_row *row = set->rows; row < set->rows + set->count; row++) {
-        if (row == set->rows || !same_series(row, row - 1))
+        if (row == set->rows || !sweep_same_series(row, row - 1))
             trials->at[trials->count++] = (struct trial){
                 .lowest = row,
                 .machine = &set->machine,

@@ -19,7 +19,7 @@ struct build {
 struct known_entry {
     const struct build *build;
     uint64_t body, call_site; /* the call site counts only without a body */
-    const char *location;     /* likewise */
+    const char *location;     /* tells apart constructs whose bodies the linker folded */
     uint64_t unit;
     size_t construct;
 };
@@ -52,9 +52,9 @@ static int compare_entries(const void *one, const void *other)
 {
     const struct known_entry *a = one, *b = other;
     int order = ORDER((uintptr_t)a->build, (uintptr_t)b->build) ?: ORDER(a->body, b->body);
-    if (order != 0 || a->body)
-        return order;
-    return ORDER(a->call_site, b->call_site) ?: strcmp(a->location, b->location);
+    if (order == 0 && !a->body)
+        order = ORDER(a->call_site, b->call_site);
+    return order ?: strcmp(a->location, b->location);
 }
 
 static int compare_places(const void *one, const void *other)
@@ -113,7 +113,8 @@ static bool can_join(const struct place *place, const struct known_entry *entry)
     for (size_t i = 0; i < place->entry_count; i++) {
         const struct known_entry *other = place->entries[i];
         if (other->build == entry->build
-                ? other->body && entry->body && other->unit == entry->unit
+                ? other->body && entry->body && other->body != entry->body &&
+                      other->unit == entry->unit
                 : strcmp(other->build->module.path, entry->build->module.path) == 0)
             return false;
     }

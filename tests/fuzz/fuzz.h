@@ -1,0 +1,17 @@
+/* What every libFuzzer target needs. */
+#ifndef UCPROF_TESTS_FUZZ_FUZZ_H
+#define UCPROF_TESTS_FUZZ_FUZZ_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static inline void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+#endif

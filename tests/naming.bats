@@ -1,0 +1,96 @@
+#!/usr/bin/env bats
+# Regions get the name of the function that holds their directive, or an honest offset.
+
+load helpers
+load profiling
+load traces
+
+SOURCE=$ROOT/tests/naming/holders.c
+
+setup() {
+    enter_profiling_sandbox
+    export UCPROF_COUNTERS=none
+}
+
+holders_are_named() {
+    region_has ends_with_region '.calls == 2'
+    region_has called_by_pointer '.calls == 1'
+    report_has '(named("nests") | length) == 2 and (named("twice_on_one_line") | map(.calls) | sort) == [1, 2]'
+}
+
+lines_are_right() {
+    local name line
+    for name in ends_with_region called_by_pointer; do
+        line=$(grep -n "/\* $name" "$SOURCE" | cut -d: -f1)
+        region_has $name ".file == \"$SOURCE\" and .line == $line"
+    done
+}
+
+@test "tail calls, pointers, nesting and macros do not mislead it, with or without -g" {
+    needs_x86
+    for compiler in "${COMPILERS[@]}"; do
+        "$compiler" -O2 -g -fopenmp -o app "$SOURCE"
+        profile ./app
+        holders_are_named
+        lines_are_right
+        for flags in -O2 '-O2 -fno-pie -no-pie' '-O2 -fPIC -fno-plt'; do
+            # shellcheck disable=SC2086 # several words
+            "$compiler" $flags -fopenmp -o app "$SOURCE"
+            profile ./app
+            holders_are_named
+        done
+    done
+}
+
+@test "stripped code is module+offset until its debug file is found" {
+    gcc -O2 -g -fopenmp -rdynamic -Wl,--build-id=0xabcdef0123 -o app "$SOURCE"
+    offset=$(nm app | awk '$3 ~ /^ends_with_region._omp_fn/ { sub(/^0*/, "", $1); print $1 }')
+    objcopy --only-keep-debug app app.debug
+    strip app
+    profile ./app
+    region_has "app+0x$offset" '.calls == 2 and .file == null and .build_id == "abcdef0123"
+        and .exported_function == "ends_with_region"'
+    report_has '.regions | all(.name | startswith("app+0x"))'
+
+    mkdir -p debug/.build-id/ab
+    cp app.debug debug/.build-id/ab/cdef0123.debug
+    "$UCPROF" report --format json --debug-dir debug ucprof-traces >report.json
+    lines_are_right
+
+    objcopy --add-gnu-debuglink=app.debug app
+    make_report ucprof-traces
+    lines_are_right
+}
+
+@test "a rebuilt or missing binary gives no names" {
+    for id in sha1 none; do
+        gcc -O2 -g -fopenmp -Wl,--build-id=$id -o app "$SOURCE"
+        profile ./app
+        lines_are_right
+        gcc -O2 -g -fopenmp -Wl,--build-id=$id -Dends_with_region=impostor -o app "$SOURCE"
+        make_report ucprof-traces
+        warns 'app was rebuilt'
+        report_has '.regions | all(.name | startswith("app+0x"))'
+    done
+    rm app
+    make_report ucprof-traces
+    warns 'app cannot be read'
+}
+
+@test "a header's construct is one region for all the files that include it" {
+    cat >shared.h <<'EOF'
+static volatile int seen;
+static inline void from_header(void)
+{
+#pragma omp parallel
+    seen = 1;
+}
+EOF
+    echo 'void other(void) { from_header(); }' >other.c
+    echo 'void other(void); int main(void) { from_header(); other(); }' >main.c
+    for compiler in "${COMPILERS[@]}"; do
+        "$compiler" -O2 -g -fopenmp -include shared.h -o app main.c other.c
+        profile ./app
+        region_has from_header ".calls == 2 and .line == 4 and .file == \"$PWD/shared.h\""
+    done
+}

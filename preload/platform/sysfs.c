@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 const char *sysfs_root(void)
@@ -18,12 +19,13 @@ const char *sysfs_root(void)
 int read_text_file(const char *path, char *text, size_t size)
 {
     text[0] = '\0';
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    /* The C library's wrappers are cancellation points, and a program may have replaced them. */
+    int fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return -errno;
-    ssize_t length = TEMP_FAILURE_RETRY(read(fd, text, size - 1));
+    ssize_t length = TEMP_FAILURE_RETRY(syscall(SYS_read, fd, text, size - 1));
     int error = errno;
-    close(fd);
+    syscall(SYS_close, fd);
     if (length < 0)
         return -error;
     if (length > 0 && text[length - 1] == '\n')

@@ -1,0 +1,20 @@
+/* Every line that the library prints. Any thread may call these; errno is kept. */
+#ifndef UCPROF_SUPPORT_LOG_H
+#define UCPROF_SUPPORT_LOG_H
+
+/* Remembers which file is stderr, so that no line lands in a file that takes its number later. */
+void log_open(void);
+
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A line that the trace also carries to the report. A repeated text is dropped. */
+void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The same, printed at the next log_release: for threads and moments that cannot print. */
+void log_warning_later(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_release(void);
+
+/* The warnings so far, in order; NULL after the last. */
+const char *log_warning_at(unsigned index);
+
+#endif

@@ -1,0 +1,16 @@
+/* Zeroed memory straight from the kernel: the program's malloc may be busy, replaced or watched.
+ * Any thread may call these. Both return NULL when memory runs out. */
+#ifndef UCPROF_SUPPORT_MEMORY_H
+#define UCPROF_SUPPORT_MEMORY_H
+
+#include <stddef.h>
+
+/* Pages cost nothing until they are touched. */
+void *memory_map(size_t size);
+void memory_unmap(void *memory, size_t size);
+
+/* For small things that are never freed. */
+void *memory_keep(size_t size);
+char *memory_keep_string(const char *text, size_t longest);
+
+#endif

@@ -1,0 +1,57 @@
+#include "ompt/gomp_runtime.h"
+
+#include "ompt/scope.h"
+#include "preload/support/memory.h"
+#include "preload/support/shield.h"
+
+#include <dlfcn.h>
+
+/* Another tool may stand between us and the runtime, so an entry point need not be beside the
+ * barrier, which tools leave alone or forward. */
+static void *find_entry(const void *barrier, const char *name)
+{
+    void *next = dlsym(RTLD_NEXT, name);
+    return next ? next : scope_find_beside(barrier, name);
+}
+
+static void resolve(struct gomp_runtime *runtime, const void *body)
+{
+    void *barrier = scope_find(body, "GOMP_barrier");
+    void *thread_num = scope_find(body, "omp_get_thread_num");
+    runtime->barrier = barrier;
+    runtime->thread_num = thread_num;
+    runtime->num_threads = scope_find(body, "omp_get_num_threads");
+#define RESOLVE(suffix) runtime->parallel##suffix = find_entry(barrier, "GOMP_parallel" #suffix);
+    GOMP_ENTRY_POINTS(RESOLVE)
+#undef RESOLVE
+    runtime->has_ompt = scope_find_beside(thread_num, "__kmpc_fork_call") != NULL;
+    int (*cancellation)(void) = scope_find_beside(thread_num, "omp_get_cancellation");
+    runtime->cancellation = !runtime->has_ompt && cancellation && cancellation();
+    region_note_runtime(thread_num);
+}
+
+/* Where the runtime is in the global scope, one answer serves every caller that has no region. */
+static const struct gomp_runtime *_Atomic global_runtime;
+
+const struct gomp_runtime *gomp_runtime_for(struct region *region, const void *body,
+                                            struct gomp_runtime *scratch)
+{
+    const struct gomp_runtime *known = region ? region->runtime : global_runtime;
+    if (known)
+        return known;
+    struct shield shield;
+    shield_raise(&shield);
+    resolve(scratch, body);
+    bool global = !region && dlsym(RTLD_NEXT, "GOMP_barrier");
+    dlerror();
+    struct gomp_runtime *kept = region || global ? memory_keep(sizeof *kept) : NULL;
+    if (kept) {
+        *kept = *scratch;
+        if (region)
+            region->runtime = kept;
+        else
+            global_runtime = kept;
+    }
+    shield_lower(&shield);
+    return kept ? kept : scratch;
+}

@@ -1,0 +1,13 @@
+/* Repeats the dynamic linker's search for a runtime's symbol, leaving out ucprof's own. */
+#ifndef UCPROF_OMPT_SCOPE_H
+#define UCPROF_OMPT_SCOPE_H
+
+/* The definition that code at this address would have been bound to. It ends the process as the
+ * dynamic linker does if there is none. A process can hold several runtimes, and calling the wrong
+ * one corrupts results without a sign. */
+void *scope_find(const void *caller, const char *name);
+
+/* A symbol of the very module that holds `sibling`, or NULL. */
+void *scope_find_beside(const void *sibling, const char *name);
+
+#endif

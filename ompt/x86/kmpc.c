@@ -1,0 +1,34 @@
+#include "ompt/scope.h"
+#include "ompt/tool.h"
+#include "preload/region.h"
+#include "preload/support/shield.h"
+
+#include <stddef.h>
+
+/* libomp's ident_t. */
+struct source_location {
+    int32_t reserved[4];
+    const char *text;
+};
+
+/* For fork_call.S. Returns the runtime's function. */
+const void *kmpc_observe_fork(const struct source_location *location, const void *body,
+                              const void *call_site, bool conditional);
+
+const void *kmpc_observe_fork(const struct source_location *location, const void *body,
+                              const void *call_site, bool conditional)
+{
+    struct region *region =
+        region_find(&(struct region_origin){body, call_site, location ? location->text : NULL});
+    const void *real = region ? region->runtime : NULL;
+    if (!real) {
+        struct shield shield;
+        shield_raise(&shield);
+        real = scope_find(body, conditional ? "__kmpc_fork_call_if" : "__kmpc_fork_call");
+        shield_lower(&shield);
+        if (region)
+            region->runtime = real;
+    }
+    ompt_announce(region);
+    return real;
+}

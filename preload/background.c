@@ -1,0 +1,175 @@
+#include "preload/background.h"
+
+#include "preload/counters/source.h"
+#include "preload/platform/clock.h"
+#include "preload/process.h"
+#include "preload/support/shield.h"
+#include "preload/trace/file.h"
+#include "preload/trace/writer.h"
+
+#include <errno.h>
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The interval grows from the first to the last, so that an early crash leaves a trace too. */
+static const uint64_t first_interval_ns = 8 * NS_PER_MS, last_interval_ns = 250 * NS_PER_MS;
+/* How long the program waits for a file system that hangs. */
+static const uint64_t drain_patience_ns = 2 * NS_PER_SECOND, exit_patience_ns = 30 * NS_PER_SECOND;
+
+static struct background {
+    pthread_mutex_t lock; /* for starting and stopping, and for writing without the thread */
+    pthread_t thread;
+    atomic_bool running, quit, ring_filling;
+    atomic_uint wakeups, flushes; /* futex words */
+    atomic_uint completions_wanted, completions_done;
+} background = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void futex_wait(atomic_uint *word, unsigned value, uint64_t deadline_ns)
+{
+    struct timespec deadline = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND};
+    int saved_errno = errno;
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &deadline, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+    errno = saved_errno;
+}
+
+static void futex_advance(atomic_uint *word)
+{
+    ++*word;
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+void background_wake(void)
+{
+    futex_advance(&background.wakeups);
+}
+
+static void flush(bool complete)
+{
+    if (trace_writer_flush(complete) < 0)
+        process_state = PROCESS_ASIDE;
+}
+
+static void leave_the_program_alone(void)
+{
+    pthread_setname_np(pthread_self(), "ucprof");
+    /* With a descriptor table of its own, the program can neither see nor close the trace. */
+    syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    /* It was born with the mask of a thread that may be pinned. */
+    cpu_set_t anywhere;
+    memset(&anywhere, 0xff, sizeof anywhere);
+    sched_setaffinity(0, sizeof anywhere, &anywhere);
+}
+
+static void *run(void *unused)
+{
+    leave_the_program_alone();
+    uint64_t interval_ns = first_interval_ns, flush_ns = clock_now_ns() + interval_ns;
+    for (;;) {
+        unsigned wakeups = background.wakeups, wanted = background.completions_wanted;
+        bool quit = background.quit, complete = quit || wanted != background.completions_done;
+        uint64_t now_ns = clock_now_ns();
+        if (atomic_exchange(&background.ring_filling, false) || complete || now_ns >= flush_ns) {
+            flush(complete);
+            background.completions_done = wanted;
+            futex_advance(&background.flushes);
+            interval_ns = MIN(2 * interval_ns, last_interval_ns);
+            flush_ns = now_ns + interval_ns;
+        }
+        if (quit)
+            break;
+        uint64_t deadline_ns = flush_ns;
+        if (counter_source && counter_source->tick) {
+            uint64_t tick_ns = counter_source->tick(clock_now_ns());
+            deadline_ns = MIN(deadline_ns, tick_ns);
+        }
+        futex_wait(&background.wakeups, wakeups, deadline_ns);
+    }
+    trace_file_close();
+    return unused;
+}
+
+void background_start(void)
+{
+    pthread_mutex_lock(&background.lock);
+    /* The shield's signal mask is inherited, so the program's signals never come here. */
+    if (!background.running)
+        background.running = pthread_create(&background.thread, NULL, run, NULL) == 0;
+    pthread_mutex_unlock(&background.lock);
+}
+
+void background_stop(void)
+{
+    struct shield shield;
+    shield_raise(&shield);
+    pthread_mutex_lock(&background.lock);
+    if (background.running) {
+        background.quit = true;
+        background_wake();
+        pthread_join(background.thread, NULL);
+        background.running = false;
+        background.quit = false;
+    }
+    pthread_mutex_unlock(&background.lock);
+    shield_lower(&shield);
+}
+
+/* Returns false if the background thread is there to do it. */
+static bool flush_here(bool complete)
+{
+    if (background.running)
+        return false;
+    struct shield shield;
+    shield_raise(&shield);
+    pthread_mutex_lock(&background.lock);
+    bool alone = !background.running;
+    if (alone) {
+        flush(complete);
+        trace_file_close();
+    }
+    pthread_mutex_unlock(&background.lock);
+    shield_lower(&shield);
+    return alone;
+}
+
+void background_drain(struct event_ring *ring)
+{
+    if (flush_here(false))
+        return;
+    uint64_t deadline_ns = clock_now_ns() + drain_patience_ns;
+    do {
+        unsigned flushes = background.flushes;
+        background.ring_filling = true;
+        background_wake();
+        if (event_ring_is_full(ring))
+            futex_wait(&background.flushes, flushes, deadline_ns);
+    } while (event_ring_is_full(ring) && clock_now_ns() < deadline_ns &&
+             process_state != PROCESS_ASIDE);
+}
+
+void background_complete_trace(void)
+{
+    if (flush_here(true))
+        return;
+    unsigned wanted = ++background.completions_wanted;
+    uint64_t deadline_ns = clock_now_ns() + exit_patience_ns;
+    background_wake();
+    for (;;) {
+        unsigned flushes = background.flushes;
+        if ((int)(background.completions_done - wanted) >= 0 || !background.running ||
+            clock_now_ns() >= deadline_ns)
+            return;
+        futex_wait(&background.flushes, flushes, deadline_ns);
+    }
+}
+
+void background_reset_after_fork(void)
+{
+    background = (struct background){.lock = PTHREAD_MUTEX_INITIALIZER};
+}

@@ -1,0 +1,25 @@
+/* The one thread that ucprof adds. It writes the trace and keeps the counter source's time, so
+ * that the program's threads do neither. Where it cannot be created, they write the trace. */
+#ifndef UCPROF_BACKGROUND_H
+#define UCPROF_BACKGROUND_H
+
+#include "preload/trace/events.h"
+
+/* Behind a shield. Does nothing if it runs already. */
+void background_start(void);
+
+/* Completes the trace and waits for the thread to end. */
+void background_stop(void);
+
+/* Has the counter source's tick called soon. */
+void background_wake(void);
+
+/* Has a ring emptied, and waits only if it is nearly full. */
+void background_drain(struct event_ring *ring);
+
+/* Waits until all that was recorded is in the file. Safe in a signal handler. */
+void background_complete_trace(void);
+
+void background_reset_after_fork(void);
+
+#endif

@@ -1,0 +1,20 @@
+/* What a thread did in a share. */
+#ifndef UCPROF_COUNTERS_COUNTS_H
+#define UCPROF_COUNTERS_COUNTS_H
+
+#include "preload/trace/format.h"
+
+#include <stdint.h>
+
+struct counts {
+    uint64_t mask; /* the values that are not zero */
+    uint64_t value[TRACE_COUNTERS];
+};
+
+static inline void counts_add(struct counts *counts, enum trace_counter counter, uint64_t amount)
+{
+    counts->value[counter] += amount;
+    counts->mask |= (uint64_t)(amount != 0) << counter;
+}
+
+#endif

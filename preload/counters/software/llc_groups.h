@@ -1,0 +1,13 @@
+/* One simulated LLC for each group of cores that share a real one. */
+#ifndef UCPROF_SOFTWARE_LLC_GROUPS_H
+#define UCPROF_SOFTWARE_LLC_GROUPS_H
+
+#include "preload/cache/cache.h"
+
+/* Returns 0 or -ENOMEM. */
+int llc_groups_open(const struct caches *caches, bool exact);
+
+/* That of the CPU which runs the calling thread. Takes no lock and keeps errno. */
+const struct cache *llc_groups_here(void);
+
+#endif

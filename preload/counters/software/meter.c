@@ -1,0 +1,150 @@
+#include "preload/counters/software/meter.h"
+
+#include "preload/counters/software/llc_groups.h"
+#include "preload/counters/software/simulate.h"
+#include "preload/platform/clock.h"
+
+#include <string.h>
+
+/* In accesses. L1 fills fast and costs the most to simulate, so it gets a sixteenth of them. */
+enum {
+    BURST_WARMING = 3 * BATCH_ACCESSES,
+    BURST_END = 8 * BATCH_ACCESSES,
+    BURST_PERIOD = 16 * BURST_END
+};
+
+static const int64_t empty_cursor = -(int64_t)(BATCH_ACCESSES * sizeof(struct access));
+
+int meter_init(struct meter *meter, struct counter_sink *sink, const struct caches *caches,
+               bool exact)
+{
+    meter->cursor = empty_cursor;
+    meter->sink = sink;
+    return hierarchy_init(&meter->hierarchy, caches, exact);
+}
+
+static enum phase burst_phase(const struct meter *meter)
+{
+    if (meter->hierarchy.exact || !meter_is_recording(meter))
+        return meter->phase[BY_WINDOW];
+    if (meter->burst_position < BURST_WARMING)
+        return PHASE_WARMING;
+    return meter->burst_position < BURST_END ? PHASE_MEASURING : PHASE_SKIPPING;
+}
+
+static void follow_window(struct meter *meter)
+{
+    enum phase phase = window_phase;
+    if (meter->burst_position >= BURST_PERIOD || phase == PHASE_SKIPPING)
+        meter->burst_position = 0;
+    meter->phase[BY_WINDOW] = phase;
+    meter->phase[BY_BURST] = burst_phase(meter);
+}
+
+static void charge(struct meter *meter, unsigned counter, uint64_t times)
+{
+    const struct weight *weight = &weights[counter];
+    struct counts *counts = &meter->sink->counts;
+    counts_add(counts, TRACE_INSTRUCTIONS, times * weight->instructions);
+    counts_add(counts, TRACE_L1_BYTES, times * weight->l1_bytes);
+    if (meter_is_recording(meter))
+        counts_add(counts, TRACE_TRACED_INSTRUCTIONS, times * weight->instructions);
+    for (unsigned kinds = weight->flop_kinds; kinds; kinds &= kinds - 1) {
+        unsigned kind = __builtin_ctz(kinds);
+        counts_add(counts, TRACE_FLOPS + kind, times * weight->flops[kind]);
+    }
+    if (weight->streamed_bytes)
+        for (int level = TRACE_L2_BYTES; level <= TRACE_DRAM_BYTES; level++)
+            counts_add(counts, level, times * weight->streamed_bytes);
+    if (weight->accesses == 0)
+        return;
+    struct ledger_entry *entry = ledger_entry(&meter->ledger, meter->region, counter);
+    entry->accesses += times * weight->accesses;
+    for (int clock = 0; clock < LEDGER_CLOCKS; clock++)
+        if (meter->phase[clock] != PHASE_SKIPPING)
+            entry->simulated[clock][meter->phase[clock]] += times * weight->accesses;
+}
+
+static void harvest_group(struct meter *meter, unsigned group)
+{
+    meter->group_touched[group] = 0;
+    for (unsigned counter = group * COUNTER_GROUP; counter < (group + 1) * COUNTER_GROUP;
+         counter++) {
+        if (meter->counters[counter]) {
+            charge(meter, counter, meter->counters[counter]);
+            meter->counters[counter] = 0;
+        }
+    }
+}
+
+static void harvest(struct meter *meter)
+{
+    for (unsigned first = 0, groups = weights_groups_in_use(); first < groups; first += 8) {
+        uint64_t any;
+        memcpy(&any, &meter->group_touched[first], sizeof any);
+        for (unsigned group = first; any && group < first + 8; group++)
+            if (meter->group_touched[group])
+                harvest_group(meter, group);
+    }
+}
+
+static void account_time(struct meter *meter, enum trace_counter counter)
+{
+    uint64_t now_ns = clock_now_ns();
+    counts_add(&meter->sink->counts, counter, now_ns - meter->mark_ns);
+    meter->mark_ns = now_ns;
+}
+
+static void account_program_time(struct meter *meter)
+{
+    if (meter_is_recording(meter))
+        account_time(meter, TRACE_TRACED_NS);
+    else
+        meter->mark_ns = clock_now_ns();
+}
+
+static void settle(struct meter *meter)
+{
+    size_t count = (meter->cursor - empty_cursor) / sizeof(struct access);
+    if (count) {
+        meter->hierarchy.llc = llc_groups_here();
+        simulate_batch(meter, count);
+        meter->cursor = empty_cursor;
+        meter->burst_position += count;
+        account_time(meter, TRACE_SIMULATOR_NS);
+    }
+    harvest(meter);
+}
+
+void meter_start(struct meter *meter, unsigned region, uint64_t now_ns)
+{
+    uint8_t *met = &meter->region_met[region / 8], bit = 1 << region % 8;
+    if (!(*met & bit))
+        meter->burst_position = 0;
+    *met |= bit;
+    meter->region = region;
+    meter->mark_ns = now_ns;
+    follow_window(meter);
+}
+
+void meter_stop(struct meter *meter)
+{
+    account_program_time(meter);
+    settle(meter);
+    meter_resume(meter);
+}
+
+void meter_pause(struct meter *meter)
+{
+    account_program_time(meter);
+    if (meter->cursor < 0 && meter->phase[BY_WINDOW] == window_phase)
+        return;
+    settle(meter);
+    follow_window(meter);
+    meter->sink->checkpoint(meter->sink, meter->mark_ns);
+}
+
+void meter_resume(struct meter *meter)
+{
+    account_time(meter, TRACE_TOOL_NS);
+}

@@ -1,0 +1,53 @@
+/* What one thread's translated code writes to, and how that becomes counts and traffic.
+ * Only the owning thread calls these, and never from translated code. */
+#ifndef UCPROF_SOFTWARE_METER_H
+#define UCPROF_SOFTWARE_METER_H
+
+#include "preload/counters/software/access.h"
+#include "preload/counters/software/ledger.h"
+#include "preload/counters/software/weights.h"
+
+#include <stdalign.h>
+
+enum {
+    BATCH_ACCESSES = 8192,
+    BLOCK_ACCESSES_MAX = 256, /* a block checks for room only at its start */
+};
+
+struct meter {
+    /* Written by translated code. */
+    int64_t cursor; /* bytes from accesses[BATCH_ACCESSES]; the batch is full when not negative */
+    alignas(8) uint8_t group_touched[COUNTERS_MAX / COUNTER_GROUP];
+    struct access accesses[BATCH_ACCESSES + BLOCK_ACCESSES_MAX];
+    alignas(64) uint64_t counters[COUNTERS_MAX];
+
+    struct counter_sink *sink;
+    unsigned region;
+    enum phase phase[LEDGER_CLOCKS];
+    uint64_t mark_ns;        /* up to here the thread's time is accounted for */
+    uint64_t burst_position; /* accesses since L1's last burst began */
+    struct hierarchy hierarchy;
+    struct meter *older;
+    uint8_t region_met[TRACE_REGIONS_MAX / 8];
+    uint16_t sampled[BATCH_ACCESSES + BLOCK_ACCESSES_MAX];
+    struct ledger ledger;
+};
+
+/* The meter starts as zeros. Returns 0 or -ENOMEM. */
+int meter_init(struct meter *meter, struct counter_sink *sink, const struct caches *caches,
+               bool exact);
+
+void meter_start(struct meter *meter, unsigned region, uint64_t now_ns);
+void meter_stop(struct meter *meter);
+
+/* Around each visit to the translator. Pausing empties a full batch and follows the window. */
+void meter_pause(struct meter *meter);
+void meter_resume(struct meter *meter);
+
+/* Which version of the code the thread is to run. */
+static inline bool meter_is_recording(const struct meter *meter)
+{
+    return meter->phase[BY_WINDOW] != PHASE_SKIPPING;
+}
+
+#endif

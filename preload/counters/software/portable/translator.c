@@ -1,0 +1,45 @@
+/* For architectures without a translator: it refuses to open, so the rest is never called. */
+#include "preload/counters/software/translator.h"
+
+#include <errno.h>
+
+int translator_open(bool every_access, struct failure *failure)
+{
+    (void)every_access;
+    return fail(failure, ENOTSUP, "it needs an x86-64 CPU");
+}
+
+struct meter *translator_new_meter(void)
+{
+    return NULL;
+}
+
+void translator_free_meter(struct meter *meter)
+{
+    (void)meter;
+}
+
+void translator_start(struct meter *meter)
+{
+    (void)meter;
+}
+
+void translator_stop(struct meter *meter)
+{
+    (void)meter;
+}
+
+void translator_set_recording(bool recording)
+{
+    (void)recording;
+}
+
+void translator_forget(uintptr_t start, uintptr_t end)
+{
+    (void)start, (void)end;
+}
+
+bool translator_met_unknown_code(void)
+{
+    return false;
+}

@@ -1,0 +1,104 @@
+#include "preload/counters/software/software.h"
+
+#include "preload/counters/software/llc_groups.h"
+#include "preload/counters/software/meter.h"
+#include "preload/counters/software/translator.h"
+#include "preload/counters/software/window.h"
+#include "preload/settings.h"
+#include "preload/support/log.h"
+#include "preload/support/memory.h"
+#include "preload/trace/info.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const char assumed_caches[] = "32K:8,1M:16,32M:16";
+
+static struct caches caches;
+static struct meter *_Atomic newest_meter;
+static struct traffic_sum *sums;
+
+static bool is_exact(void)
+{
+    return settings.sampling == SAMPLING_OFF;
+}
+
+static void choose_caches(void)
+{
+    struct failure unused;
+    caches = settings.caches;
+    if (caches.count || caches_probe(&caches) == 0)
+        return;
+    caches_parse(&caches, assumed_caches, &unused);
+    log_warning("sysfs does not describe the caches, so the model assumes %s; set UCPROF_CACHE",
+                assumed_caches);
+}
+
+static int software_open(struct failure *failure)
+{
+    choose_caches();
+    newest_meter = NULL;
+    sums = memory_map(TRACE_REGIONS_MAX * sizeof *sums);
+    if (!sums || weights_open() < 0 || llc_groups_open(&caches, is_exact()) < 0)
+        return fail(failure, ENOMEM, "out of memory");
+    int result = translator_open(is_exact(), failure);
+    if (result < 0)
+        return result;
+    window_open(settings.sampling != SAMPLING_TIME);
+
+    char geometry[CACHES_TEXT_SIZE];
+    caches_format(&caches, geometry);
+    trace_info_add("source.flops", "software");
+    trace_info_add("source.bytes", "simulated");
+    trace_info_add("model.caches", geometry);
+    trace_info_add("model.sampling", sampling_names[settings.sampling]);
+    return 0;
+}
+
+static void *software_attach(struct counter_sink *sink)
+{
+    struct meter *meter = translator_new_meter();
+    if (!meter)
+        return NULL;
+    if (meter_init(meter, sink, &caches, is_exact()) < 0) {
+        translator_free_meter(meter);
+        return NULL;
+    }
+    meter->older = newest_meter;
+    while (!atomic_compare_exchange_weak(&newest_meter, &meter->older, meter))
+        continue;
+    return meter;
+}
+
+static void software_start(void *state, unsigned region, uint64_t now_ns)
+{
+    meter_start(state, region, now_ns);
+    translator_start(state);
+}
+
+static void software_stop(void *state)
+{
+    translator_stop(state);
+    meter_stop(state);
+}
+
+static void software_estimate_traffic(struct region_traffic *traffic, unsigned regions)
+{
+    memset(sums, 0, regions * sizeof *sums);
+    for (const struct meter *meter = newest_meter; meter; meter = meter->older)
+        ledger_sum(&meter->ledger, sums, regions);
+    for (unsigned region = 0; region < regions; region++)
+        traffic[region] = ledger_conclude(&sums[region]);
+}
+
+const struct counter_source software_source = {
+    .open = software_open,
+    .attach = software_attach,
+    .start = software_start,
+    .stop = software_stop,
+    .first_call = window_restart,
+    .forget_code = translator_forget,
+    .met_unknown_code = translator_met_unknown_code,
+    .tick = window_tick,
+    .estimate_traffic = software_estimate_traffic,
+};

@@ -1,0 +1,28 @@
+/* Runs a thread on copies of its code that feed a meter. Each architecture has its own. */
+#ifndef UCPROF_SOFTWARE_TRANSLATOR_H
+#define UCPROF_SOFTWARE_TRANSLATOR_H
+
+#include "preload/counters/software/meter.h"
+#include "preload/platform/failure.h"
+
+/* Once a process. With every_access the stack is recorded too, and neighbouring accesses are not
+ * merged. Returns 0 or -errno. */
+int translator_open(bool every_access, struct failure *failure);
+
+/* A zeroed meter with the translator's own state for one thread around it; NULL without memory. */
+struct meter *translator_new_meter(void);
+void translator_free_meter(struct meter *meter);
+
+/* Returns into translated code. */
+void translator_start(struct meter *meter);
+
+/* Returns into native code, and adds to the meter's sink if the thread had left early. */
+void translator_stop(struct meter *meter);
+
+/* Sends every thread that runs the other version of the code to meter_pause at its next loop. */
+void translator_set_recording(bool recording);
+
+void translator_forget(uintptr_t start, uintptr_t end);
+bool translator_met_unknown_code(void);
+
+#endif

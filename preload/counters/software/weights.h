@@ -1,0 +1,38 @@
+/* Translated code only counts how often things happen. Each counter's weight, the same for every
+ * thread, says what one count is worth. */
+#ifndef UCPROF_SOFTWARE_WEIGHTS_H
+#define UCPROF_SOFTWARE_WEIGHTS_H
+
+#include "preload/trace/format.h"
+
+#include <stdint.h>
+
+enum {
+    COUNTER_BITS = 18,
+    COUNTERS_MAX = 1 << COUNTER_BITS,
+    /* Code marks the groups that it touches, so that a share's end need not read every counter. */
+    COUNTER_GROUP = 32,
+    FLOP_KINDS = TRACE_PRECISIONS * TRACE_WIDTHS,
+};
+
+struct weight {
+    uint16_t instructions;
+    uint16_t accesses; /* those that the cache model is shown */
+    uint32_t l1_bytes;
+    uint16_t streamed_bytes; /* stored past the caches */
+    uint16_t flop_kinds;     /* which of the following are not 0 */
+    uint16_t flops[FLOP_KINDS];
+};
+
+extern struct weight *weights;
+
+/* Returns 0 or -ENOMEM. */
+int weights_open(void);
+
+/* Gives neighbouring counters of one group these weights. Returns the first, or -ENOSPC.
+ * Calls must not overlap. */
+int weights_add(const struct weight *added, unsigned count);
+
+unsigned weights_groups_in_use(void);
+
+#endif

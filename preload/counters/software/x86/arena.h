@@ -1,0 +1,53 @@
+/* Executable memory for translations, and the map from a place in it back to the program's state.
+ * Changes must not overlap; arena_find_point may be called at any moment. */
+#ifndef UCPROF_X86_ARENA_H
+#define UCPROF_X86_ARENA_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    ARENA_BYTES = 32 << 20,
+    ARENA_POINTS = ARENA_BYTES / 16,
+    /* No fragment needs more of either. */
+    FRAGMENT_BYTES_MAX = 64 << 10,
+    FRAGMENT_POINTS_MAX = 8 << 10,
+};
+
+enum point_kind {
+    POINT_FIXED,   /* ucprof's code, which stands before the program's instruction at `address` */
+    POINT_COPIED,  /* the program's own instructions from `address` on, byte for byte */
+    POINT_IN_RAX,  /* the program's next address is in rax */
+    POINT_UNKNOWN, /* the program's state cannot be told */
+};
+
+/* Holds from its offset to that of the next. */
+struct __attribute__((packed, aligned(4))) point {
+    uint32_t offset : 30;
+    uint32_t kind : 2;
+    uint64_t address : 48;
+    uint64_t borrowed : 16; /* the registers whose values are in context.spilled */
+};
+
+struct arena {
+    uint8_t *code, *free;
+    struct point *points;
+    atomic_uint point_count;
+    struct arena *older;
+};
+
+/* Forgets every arena. Returns 0, or -errno if the system refuses writable code. */
+int arenas_open(void);
+
+/* One with room for a fragment, and if possible within reach of this code's RIP-relative operands.
+ * NULL when memory has run out. */
+struct arena *arena_near(uintptr_t address);
+
+/* The one that holds this address, or NULL. */
+struct arena *arena_holding(uintptr_t address);
+
+/* The point that holds at this address of the arena. */
+struct point arena_find_point(const struct arena *arena, uintptr_t address);
+
+#endif

@@ -1,0 +1,24 @@
+/* What has been made of the program's code at each address. Calls must not overlap. */
+#ifndef UCPROF_X86_BLOCK_MAP_H
+#define UCPROF_X86_BLOCK_MAP_H
+
+#include "preload/counters/software/x86/edges.h"
+
+struct known_block {
+    uintptr_t address;
+    unsigned counter_plus_one;
+    unsigned same_hash;
+    bool has_pad[VERSIONS];
+    struct entry entry[VERSIONS]; /* of the fragments that start here */
+};
+
+/* Returns 0 or -ENOMEM. */
+int block_map_open(void);
+
+/* Finds or adds one; NULL when the map is full. */
+struct known_block *block_map_get(uintptr_t address);
+
+/* Returns whether any block started in the range. If so, every landing pad is forgotten too. */
+bool block_map_forget(uintptr_t start, uintptr_t end);
+
+#endif

@@ -1,0 +1,17 @@
+/* Tells what kind of memory holds the program's code at an address. */
+#ifndef UCPROF_X86_CODE_AREA_H
+#define UCPROF_X86_CODE_AREA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct code_area {
+    uintptr_t start, end;
+    bool charged;  /* not the OpenMP runtime's or ucprof's */
+    bool changing; /* in no module's text, so a JIT may rewrite it */
+};
+
+/* Returns false unless the address is readable and executable. Takes no lock. */
+bool code_area_find(uintptr_t address, struct code_area *area);
+
+#endif

@@ -1,0 +1,87 @@
+/* A thread's state, which translated code reaches through the GS segment. */
+#ifndef UCPROF_X86_CONTEXT_H
+#define UCPROF_X86_CONTEXT_H
+
+#include "preload/counters/software/meter.h"
+#include "preload/counters/software/x86/offsets.h"
+
+#include <assert.h>
+#include <stddef.h>
+
+/* As the instruction set numbers them. */
+enum gpr {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    GPRS
+};
+
+enum {
+    VECTOR_BYTES = 64,
+    VECTOR_STATE_BYTES = 2688, /* XSAVE's standard layout up to ZMM31 */
+    DISPATCH_STACK_BYTES = 64 * 1024,
+};
+
+struct context {
+    uint64_t
+        spilled[GPRS];    /* the program's values of registers that translated code has borrowed */
+    uint64_t saved[GPRS]; /* all of them, while the dispatcher runs */
+    uintptr_t target;     /* where the program goes on, as its own address */
+    uintptr_t resume;     /* the same in the code cache */
+    uintptr_t table;      /* the look-up table's address, divided by 8 */
+    struct context *self;
+    void *stack_top;
+    uint64_t all_signals, signal_mask;
+    uint32_t exit;   /* the edge that led to the dispatcher */
+    uint32_t missed; /* the TRACE_MISSED_* counter for why the thread runs natively, or 0 */
+    void (*dispatch_gate)(void), (*syscall_gate)(void);
+    struct context *older;
+    alignas(VECTOR_BYTES) uint8_t gather_indices[VECTOR_BYTES], gather_mask[VECTOR_BYTES];
+    uint8_t vector_state[VECTOR_STATE_BYTES];
+    struct meter meter;
+    alignas(16) uint8_t stack[DISPATCH_STACK_BYTES];
+};
+
+#define CHECK_OFFSET(member, offset) \
+    static_assert(offsetof(struct context, member) == (offset), #member)
+CHECK_OFFSET(spilled, CONTEXT_SPILLED);
+CHECK_OFFSET(saved, CONTEXT_SAVED);
+CHECK_OFFSET(target, CONTEXT_TARGET);
+CHECK_OFFSET(resume, CONTEXT_RESUME);
+CHECK_OFFSET(table, CONTEXT_TABLE);
+CHECK_OFFSET(self, CONTEXT_SELF);
+CHECK_OFFSET(stack_top, CONTEXT_STACK_TOP);
+CHECK_OFFSET(all_signals, CONTEXT_ALL_SIGNALS);
+CHECK_OFFSET(signal_mask, CONTEXT_SIGNAL_MASK);
+CHECK_OFFSET(exit, CONTEXT_EXIT);
+CHECK_OFFSET(missed, CONTEXT_MISSED);
+CHECK_OFFSET(vector_state, CONTEXT_VECTOR_STATE);
+static_assert(MISSED_CODE == TRACE_MISSED_CODE, "offsets.h");
+
+/* In gates.S. */
+void gate_enter(void);
+bool gate_leave(void); /* true if it was called from translated code */
+void gate_dispatch(void);
+void gate_dispatch_tail(void);
+void gate_dispatch_end(void);
+void gate_lookup_miss(void);
+void gate_syscall(void);
+void gate_signal_thunks(void);
+
+/* For gates.S. */
+void translator_dispatch(struct context *context);
+
+#endif

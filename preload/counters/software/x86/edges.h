@@ -1,0 +1,60 @@
+/* The direct jumps that leave a fragment. Each leads to a stub that enters the dispatcher, until
+ * it is linked. Changes must not overlap. */
+#ifndef UCPROF_X86_EDGES_H
+#define UCPROF_X86_EDGES_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Code that is charged exists twice. The runtime's serves both. */
+enum version {
+    VERSION_COUNTING,
+    VERSION_RECORDING,
+    VERSIONS,
+    VERSION_ANY = VERSIONS
+};
+
+enum {
+    NO_GROUP = -1
+};
+
+/* A piece of translated code with one way in. */
+struct entry {
+    uint8_t *code;
+    uint8_t *past_mark; /* for those who have marked `group` themselves */
+    int group;
+    bool charged;
+};
+
+enum edge_kind {
+    EDGE_FORWARD,
+    EDGE_BACKWARD,   /* every cycle has one, so unlinking these recalls every thread */
+    EDGE_BATCH_FULL, /* never linked */
+    EDGE_STALE,      /* the program's code has changed, and needs a new translation */
+};
+
+struct edge {
+    uintptr_t target;
+    uint8_t *displacement, *stub;
+    uint8_t *_Atomic link;
+    uint8_t *_Atomic destination[VERSIONS]; /* lets the dispatcher do without the lock */
+    int marked_group;
+    uint8_t kind, version;
+};
+
+/* Returns 0 or -ENOMEM. */
+int edges_open(void);
+
+/* Numbers start at 1. A fragment fills in those from edges_count() on, then commits them. */
+struct edge *edge_by_number(unsigned number);
+unsigned edges_count(void);
+bool edges_have_room(unsigned count);
+void edges_commit(unsigned count);
+
+void edge_link(struct edge *edge, const struct entry *entry);
+
+/* Links this version's backward edges, and unlinks the other's. */
+void edges_favour(enum version version);
+
+#endif

@@ -1,0 +1,272 @@
+#include "preload/counters/software/x86/emitter.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    FETCH_BLOCK = 64,
+    ATOMIC_FETCH = 16,
+    IGNORED_PREFIX = 0x2e
+};
+
+void emitter_begin(struct emitter *emitter, struct arena *arena)
+{
+    *emitter =
+        (struct emitter){.arena = arena, .at = arena->free, .point_count = arena->point_count};
+}
+
+bool emitter_commit(struct emitter *emitter)
+{
+    if (emitter->failed)
+        return false;
+    emitter->arena->free = emitter->at;
+    emitter->arena->point_count = emitter->point_count;
+    return true;
+}
+
+static void note_point(struct emitter *emitter)
+{
+    struct arena *arena = emitter->arena;
+    struct point point = {emitter->at - arena->code, emitter->kind, emitter->address,
+                          emitter->borrowed};
+    if (emitter->point_count > arena->point_count) {
+        struct point last = arena->points[emitter->point_count - 1];
+        uintptr_t implied =
+            last.address + (last.kind == POINT_COPIED ? point.offset - last.offset : 0);
+        if (last.kind == point.kind && last.borrowed == point.borrowed && implied == point.address)
+            return;
+    }
+    arena->points[emitter->point_count++] = point;
+}
+
+void emit_bytes(struct emitter *emitter, const void *bytes, size_t size)
+{
+    note_point(emitter);
+    emitter->at = mempcpy(emitter->at, bytes, size);
+}
+
+struct operand named(ZydisRegister name)
+{
+    return (struct operand){.value = {.type = ZYDIS_OPERAND_TYPE_REGISTER, .reg.value = name}};
+}
+
+struct operand gpr(enum gpr number, unsigned bytes)
+{
+    switch (bytes) {
+    case 1: /* Zydis lists ah to bh between bl and spl. */
+        return named(number < RSP ? ZYDIS_REGISTER_AL + number : ZYDIS_REGISTER_SPL + number - RSP);
+    case 2:
+        return named(ZYDIS_REGISTER_AX + number);
+    case 4:
+        return named(ZYDIS_REGISTER_EAX + number);
+    default:
+        return named(ZYDIS_REGISTER_RAX + number);
+    }
+}
+
+struct operand immediate(int64_t value)
+{
+    return (struct operand){.value = {.type = ZYDIS_OPERAND_TYPE_IMMEDIATE, .imm.s = value}};
+}
+
+struct operand memory(ZydisRegister base, ZydisRegister index, unsigned scale, int64_t displacement,
+                      unsigned bytes)
+{
+    return (struct operand){
+        .value = {.type = ZYDIS_OPERAND_TYPE_MEMORY,
+                  .mem = {base, index, index ? scale : 0, displacement, bytes}}};
+}
+
+struct operand at_gpr(enum gpr base, int64_t displacement, unsigned bytes)
+{
+    return memory(ZYDIS_REGISTER_RAX + base, ZYDIS_REGISTER_NONE, 0, displacement, bytes);
+}
+
+struct operand in_context(struct operand operand)
+{
+    operand.prefix = ZYDIS_ATTRIB_HAS_SEGMENT_GS;
+    return operand;
+}
+
+struct operand context_slot(size_t offset, unsigned bytes)
+{
+    return in_context(memory(ZYDIS_REGISTER_NONE, ZYDIS_REGISTER_NONE, 0, offset, bytes));
+}
+
+static void encode(struct emitter *emitter, const ZydisEncoderRequest *request)
+{
+    note_point(emitter);
+    ZyanUSize length = ZYDIS_MAX_INSTRUCTION_LENGTH;
+    if (ZYAN_SUCCESS(zydis.encode(request, emitter->at, &length)))
+        emitter->at += length;
+    else
+        emitter->failed = true;
+}
+
+void emit_operands(struct emitter *emitter, ZydisMnemonic mnemonic, const struct operand *operands,
+                   unsigned count)
+{
+    ZydisEncoderRequest request = {
+        .machine_mode = ZYDIS_MACHINE_MODE_LONG_64, .mnemonic = mnemonic, .operand_count = count};
+    for (unsigned i = 0; i < count; i++) {
+        request.operands[i] = operands[i].value;
+        request.prefixes |= operands[i].prefix;
+    }
+    encode(emitter, &request);
+}
+
+static struct operand spill_slot(enum gpr number)
+{
+    return context_slot(CONTEXT_SPILLED + number * sizeof(uint64_t), 8);
+}
+
+void emit_borrow(struct emitter *emitter, enum gpr number)
+{
+    if (emitter->borrowed & 1U << number)
+        return;
+    EMIT(emitter, MOV, spill_slot(number), gpr(number, 8));
+    emitter->borrowed |= 1U << number;
+}
+
+void emit_give_back(struct emitter *emitter, unsigned mask)
+{
+    for (mask &= emitter->borrowed; mask; mask &= mask - 1) {
+        enum gpr number = __builtin_ctz(mask);
+        EMIT(emitter, MOV, gpr(number, 8), spill_slot(number));
+        emitter->borrowed &= ~(1U << number);
+    }
+}
+
+static bool is_rip_relative(const struct instruction *instruction)
+{
+    FOR_EACH_OPERAND (operand, instruction)
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == ZYDIS_REGISTER_RIP)
+            return true;
+    return false;
+}
+
+/* The bit that would extend a base register. RIP-relative operands ignore it. */
+static bool base_is_extended(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->encoding) {
+    case ZYDIS_INSTRUCTION_ENCODING_VEX:
+        return decoded->raw.vex.size == 3 && !decoded->raw.vex.B;
+    case ZYDIS_INSTRUCTION_ENCODING_EVEX:
+        return !decoded->raw.evex.B;
+    case ZYDIS_INSTRUCTION_ENCODING_XOP:
+        return !decoded->raw.xop.B;
+    default:
+        return decoded->raw.rex.B;
+    }
+}
+
+/* Turns [rip + displacement] into [register + 0], which has the same length. */
+static void emit_far_copy(struct emitter *emitter, const struct instruction *instruction,
+                          uint8_t *bytes)
+{
+    enum {
+        MOD_DISP32 = 0x80,
+        REG_FIELD = 0x38
+    };
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    unsigned candidates = (0xff & ~(1U << RSP)) << (base_is_extended(decoded) ? R8 : RAX);
+    candidates &= ~(instruction->used | emitter->borrowed);
+    if (!candidates) {
+        emitter->failed = true;
+        return;
+    }
+    enum gpr base = __builtin_ctz(candidates);
+    uint8_t *modrm = &bytes[decoded->raw.modrm.offset];
+    *modrm = MOD_DISP32 | (*modrm & REG_FIELD) | (base & 7);
+    memset(bytes + decoded->raw.disp.offset, 0, sizeof(int32_t));
+    emit_borrow(emitter, base);
+    EMIT(emitter, MOV, gpr(base, 8), immediate(instruction->next + decoded->raw.disp.value));
+    emit_bytes(emitter, bytes, decoded->length);
+    emitter->address = instruction->next;
+    emit_give_back(emitter, 1U << base);
+}
+
+void emit_copy(struct emitter *emitter, const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
+    memcpy(bytes, instruction->bytes, sizeof bytes);
+    emitter_stand_at(emitter, POINT_FIXED, instruction->address);
+    if (is_rip_relative(instruction)) {
+        int64_t moved =
+            decoded->raw.disp.value + (int64_t)(instruction->address - (uintptr_t)emitter->at);
+        if (moved != (int32_t)moved) {
+            emit_far_copy(emitter, instruction, bytes);
+            return;
+        }
+        memcpy(bytes + decoded->raw.disp.offset, &(int32_t){moved}, sizeof(int32_t));
+    }
+    emitter->kind = POINT_COPIED;
+    emit_bytes(emitter, bytes, decoded->length);
+    emitter_stand_at(emitter, POINT_FIXED, instruction->next);
+}
+
+uint8_t *emit_jump(struct emitter *emitter, unsigned condition)
+{
+    const uint8_t always[] = {0xe9}, conditional[] = {0x0f, 0x80 | condition};
+    size_t opcode_size = condition == JUMP_ALWAYS ? sizeof always : sizeof conditional;
+    /* Prefixes, because a nop would part the jump from the comparison that it fuses with. */
+    while (((uintptr_t)emitter->at + opcode_size) % ATOMIC_FETCH > ATOMIC_FETCH - sizeof(int32_t))
+        emit_bytes(emitter, &(uint8_t){IGNORED_PREFIX}, 1);
+    emit_bytes(emitter, condition == JUMP_ALWAYS ? always : conditional, opcode_size);
+    emit_bytes(emitter, &(int32_t){0}, sizeof(int32_t));
+    return emitter->at - sizeof(int32_t);
+}
+
+static intptr_t distance(const uint8_t *displacement, const void *destination)
+{
+    return (intptr_t)destination - (intptr_t)(displacement + sizeof(int32_t));
+}
+
+bool jump_reaches(const uint8_t *displacement, const void *destination)
+{
+    return distance(displacement, destination) == (int32_t)distance(displacement, destination);
+}
+
+void jump_aim(uint8_t *displacement, const void *destination)
+{
+    /* One store, which C cannot promise for an unaligned address. */
+    __asm__ volatile("movl %1, (%0)"
+                     :
+                     : "r"(displacement), "r"((int32_t)distance(displacement, destination))
+                     : "memory");
+}
+
+uint8_t *emit_short_jump(struct emitter *emitter, ZydisMnemonic mnemonic)
+{
+    encode(emitter, &(ZydisEncoderRequest){.machine_mode = ZYDIS_MACHINE_MODE_LONG_64,
+                                           .mnemonic = mnemonic,
+                                           .branch_width = ZYDIS_BRANCH_WIDTH_8,
+                                           .operand_count = 1,
+                                           .operands = {immediate(0).value}});
+    return emitter->at - 1;
+}
+
+void emit_label(struct emitter *emitter, uint8_t *short_jump)
+{
+    ptrdiff_t skipped = emitter->at - (short_jump + 1);
+    emitter->failed |= skipped > INT8_MAX;
+    if (!emitter->failed)
+        *short_jump = skipped;
+}
+
+void emit_far_jump(struct emitter *emitter, uintptr_t destination)
+{
+    EMIT(emitter, JMP, memory(ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_NONE, 0, 0, 8));
+    emit_bytes(emitter, &destination, sizeof destination);
+}
+
+void emit_loop_alignment(struct emitter *emitter, size_t size)
+{
+    size_t offset = (uintptr_t)emitter->at % FETCH_BLOCK;
+    if (howmany(offset + size, FETCH_BLOCK) == howmany(size, FETCH_BLOCK))
+        return;
+    note_point(emitter);
+    zydis.fill_with_nops(emitter->at, FETCH_BLOCK - offset);
+    emitter->at += FETCH_BLOCK - offset;
+}

@@ -1,0 +1,85 @@
+/* Writes machine code into an arena, and notes at each place what the program's state is there. */
+#ifndef UCPROF_X86_EMITTER_H
+#define UCPROF_X86_EMITTER_H
+
+#include "preload/counters/software/x86/arena.h"
+#include "preload/counters/software/x86/context.h"
+#include "preload/counters/software/x86/instruction.h"
+
+enum {
+    JUMP_ALWAYS = 16 /* beside the condition codes, 0 to 15 */,
+    CONDITION_NOT_SIGN = 9
+};
+
+struct emitter {
+    struct arena *arena;
+    uint8_t *at;
+    unsigned point_count;
+    /* The program's state at `at`. */
+    enum point_kind kind;
+    uintptr_t address;
+    unsigned borrowed;
+    bool failed; /* Zydis refused an instruction */
+};
+
+struct operand {
+    ZydisEncoderOperand value;
+    ZydisInstructionAttributes prefix;
+};
+
+void emitter_begin(struct emitter *emitter, struct arena *arena);
+/* Returns false, and leaves the arena as it was, if anything failed. */
+bool emitter_commit(struct emitter *emitter);
+
+static inline void emitter_stand_at(struct emitter *emitter, enum point_kind kind,
+                                    uintptr_t address)
+{
+    emitter->kind = kind;
+    emitter->address = address;
+}
+
+struct operand named(ZydisRegister name);
+struct operand gpr(enum gpr number, unsigned bytes);
+struct operand immediate(int64_t value);
+/* [base + index * scale + displacement] */
+struct operand memory(ZydisRegister base, ZydisRegister index, unsigned scale, int64_t displacement,
+                      unsigned bytes);
+/* [base + displacement] */
+struct operand at_gpr(enum gpr base, int64_t displacement, unsigned bytes);
+struct operand in_context(struct operand operand);
+struct operand context_slot(size_t offset, unsigned bytes);
+
+#define CONTEXT(member) \
+    context_slot(offsetof(struct context, member), sizeof(((struct context *)NULL)->member))
+
+void emit_operands(struct emitter *emitter, ZydisMnemonic mnemonic, const struct operand *operands,
+                   unsigned count);
+
+#define EMIT(emitter, mnemonic, ...)                                                   \
+    emit_operands(emitter, ZYDIS_MNEMONIC_##mnemonic, (struct operand[]){__VA_ARGS__}, \
+                  sizeof((struct operand[]){__VA_ARGS__}) / sizeof(struct operand))
+
+void emit_bytes(struct emitter *emitter, const void *bytes, size_t size);
+
+/* The program's instruction, with a RIP-relative operand adjusted to its new place. */
+void emit_copy(struct emitter *emitter, const struct instruction *instruction);
+
+/* Spills a register unless it is borrowed already; gives back those in a mask that are. */
+void emit_borrow(struct emitter *emitter, enum gpr number);
+void emit_give_back(struct emitter *emitter, unsigned mask);
+
+/* Returns where the displacement is, placed so that it can be changed while threads run it. */
+uint8_t *emit_jump(struct emitter *emitter, unsigned condition);
+bool jump_reaches(const uint8_t *displacement, const void *destination);
+void jump_aim(uint8_t *displacement, const void *destination);
+
+/* A short forward jump, to where emit_label is then called with the result. */
+uint8_t *emit_short_jump(struct emitter *emitter, ZydisMnemonic mnemonic);
+void emit_label(struct emitter *emitter, uint8_t *short_jump);
+
+void emit_far_jump(struct emitter *emitter, uintptr_t destination);
+
+/* Pads so that a loop of this size spans as few fetch blocks as it can. */
+void emit_loop_alignment(struct emitter *emitter, size_t size);
+
+#endif

@@ -1,0 +1,195 @@
+#include "preload/counters/software/x86/exits.h"
+
+static const struct held nothing_held;
+
+void exits_begin(struct exits *exits, struct emitter *emitter, uintptr_t start,
+                 enum version version)
+{
+    exits->emitter = emitter;
+    exits->fragment_start = start;
+    exits->version = version;
+    exits->marked_group = NO_GROUP;
+    exits->count = exits->constant_count = 0;
+}
+
+struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t target,
+                       const struct held *held)
+{
+    exits->stubs[exits->count].borrowed = exits->emitter->borrowed;
+    exits->stubs[exits->count].held = *held;
+    struct edge *edge = edge_by_number(edges_count() + exits->count++);
+    bool backward = target <= exits->fragment_start && exits->version != VERSION_ANY;
+    *edge = (struct edge){
+        .target = target,
+        .displacement = displacement,
+        .marked_group = exits->marked_group,
+        .kind = backward ? EDGE_BACKWARD : EDGE_FORWARD,
+        .version = exits->version,
+    };
+    return edge;
+}
+
+void emit_release(struct emitter *emitter, const struct held *held)
+{
+    for (unsigned i = 0; i < held->count; i++)
+        EMIT(emitter, MOV, held->values[i].home, gpr(held->values[i].holder, 8));
+    emit_give_back(emitter, emitter->borrowed);
+}
+
+void emit_exit(struct exits *exits, unsigned condition, uintptr_t target)
+{
+    if (condition == JUMP_ALWAYS)
+        emitter_stand_at(exits->emitter, POINT_FIXED, target);
+    exits_add(exits, emit_jump(exits->emitter, condition), target, &nothing_held);
+}
+
+void emit_push_return(struct exits *exits, const struct instruction *call)
+{
+    /* In one piece: a load that spans two stores cannot be forwarded from them. */
+    EMIT(exits->emitter, PUSH, memory(ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_NONE, 0, 0, 8));
+    exits->constants[exits->constant_count].displacement = exits->emitter->at - sizeof(int32_t);
+    exits->constants[exits->constant_count++].value = call->next;
+}
+
+static void emit_load_operand(struct emitter *emitter, const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *operand = &instruction->operands[0];
+    const ZydisDecodedOperandMem *place = &operand->mem;
+    struct operand source;
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        source = named(operand->reg.value);
+    } else if (place->base == ZYDIS_REGISTER_RIP) {
+        EMIT(emitter, MOV, gpr(RAX, 8), immediate(instruction->next + place->disp.value));
+        source = at_gpr(RAX, 0, 8);
+    } else {
+        source = memory(place->base, place->index, place->scale, place->disp.value, 8);
+    }
+    if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && place->segment == ZYDIS_REGISTER_FS)
+        source.prefix = ZYDIS_ATTRIB_HAS_SEGMENT_FS;
+    EMIT(emitter, MOV, gpr(RAX, 8), source);
+}
+
+void emit_indirect_target(struct exits *exits, const struct instruction *instruction)
+{
+    struct emitter *emitter = exits->emitter;
+    emit_borrow(emitter, RAX);
+    emit_borrow(emitter, RCX);
+    if (instruction->flow != FLOW_RETURN) {
+        emit_load_operand(emitter, instruction);
+        if (instruction->flow == FLOW_INDIRECT_CALL)
+            emit_push_return(exits, instruction);
+    } else if (instruction->decoded.operand_count_visible == 0) {
+        EMIT(emitter, POP, gpr(RAX, 8));
+    } else {
+        EMIT(emitter, MOV, gpr(RAX, 8), at_gpr(RSP, 0, 8));
+        EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, 8 + instruction->operands[0].imm.value.u, 8));
+    }
+    emitter_stand_at(emitter, POINT_IN_RAX, 0);
+}
+
+void emit_rcx_branch(struct exits *exits, const struct instruction *branch)
+{
+    struct emitter *emitter = exits->emitter;
+    emit_bytes(emitter, branch->bytes, branch->decoded.length);
+    uint8_t *taken = emitter->at - 1;
+    emitter->address = branch->next;
+    uint8_t *not_taken = emit_short_jump(emitter, ZYDIS_MNEMONIC_JMP);
+    emit_label(emitter, taken);
+    emit_exit(exits, JUMP_ALWAYS, branch->target);
+    emit_label(emitter, not_taken);
+}
+
+void emit_syscall(struct exits *exits, const struct instruction *instruction)
+{
+    struct emitter *emitter = exits->emitter;
+    struct operand next = immediate(instruction->next);
+    EMIT(emitter, MOV, gpr(RCX, 8), next);
+    EMIT(emitter, MOV, CONTEXT(target), gpr(RCX, 8));
+    EMIT(emitter, LEA, gpr(R11, 8), memory(ZYDIS_REGISTER_RIP, ZYDIS_REGISTER_NONE, 0, 0, 8));
+    uint8_t *to_cloning = emitter->at - sizeof(int32_t);
+    EMIT(emitter, JMP, CONTEXT(syscall_gate));
+    jump_aim(to_cloning, emitter->at);
+
+    /* A new thread or process has its parent's GS, and must leave without using it. */
+    emitter_stand_at(emitter, POINT_UNKNOWN, 0);
+    emit_bytes(emitter, instruction->bytes, instruction->decoded.length);
+    EMIT(emitter, MOV, gpr(RCX, 8), gpr(RAX, 8));
+    uint8_t *in_child = emit_short_jump(emitter, ZYDIS_MNEMONIC_JRCXZ);
+    EMIT(emitter, MOV, gpr(RCX, 8), next);
+    emit_exit(exits, JUMP_ALWAYS, instruction->next);
+    emit_label(emitter, in_child);
+    emitter_stand_at(emitter, POINT_UNKNOWN, 0);
+    EMIT(emitter, MOV, gpr(RCX, 8), next);
+    EMIT(emitter, JMP, gpr(RCX, 8));
+}
+
+void emit_go_native(struct emitter *emitter, uintptr_t address)
+{
+    emitter_stand_at(emitter, POINT_FIXED, address);
+    EMIT(emitter, MOV, CONTEXT(missed), immediate(TRACE_MISSED_CODE));
+    emit_far_jump(emitter, address);
+}
+
+/* The bytes as they were decoded; memory may have changed since. */
+static uint64_t decoded_bytes(const struct block *block, uintptr_t address, unsigned size)
+{
+    uint64_t value = 0;
+    const struct step *step = block->steps;
+    for (unsigned i = 0; i < size; i++) {
+        while (address + i >= step->instruction.next)
+            step++;
+        value |= (uint64_t)step->instruction.bytes[address + i - step->instruction.address]
+                 << 8 * i;
+    }
+    return value;
+}
+
+void emit_code_check(struct exits *exits, const struct block *block)
+{
+    struct emitter *emitter = exits->emitter;
+    uint8_t *to_checks = emit_short_jump(emitter, ZYDIS_MNEMONIC_JMP), *stale = emitter->at;
+    emitter->borrowed = 1U << RAX | 1U << RCX;
+    emit_give_back(emitter, emitter->borrowed);
+    exits_add(exits, emit_jump(emitter, JUMP_ALWAYS), block->start, &nothing_held)->kind =
+        EDGE_STALE;
+    emit_label(emitter, to_checks);
+    emit_borrow(emitter, RAX);
+    emit_borrow(emitter, RCX);
+    /* In order and in aligned pieces, so as never to read a page that shorter code has given up. */
+    for (uintptr_t at = block->start, end = block_last(block)->next; at < end;) {
+        unsigned size = 8;
+        while (at % size || at + size > end)
+            size /= 2;
+        EMIT(emitter, MOV, gpr(RCX, 8), immediate(at));
+        if (size < 4)
+            EMIT(emitter, MOVZX, gpr(RCX, 4), at_gpr(RCX, 0, size));
+        else
+            EMIT(emitter, MOV, gpr(RCX, size), at_gpr(RCX, 0, size));
+        EMIT(emitter, MOV, gpr(RAX, 8), immediate(-decoded_bytes(block, at, size)));
+        EMIT(emitter, LEA, gpr(RCX, 8), memory(ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RAX, 1, 0, 8));
+        uint8_t *same = emit_short_jump(emitter, ZYDIS_MNEMONIC_JRCXZ);
+        jump_aim(emit_jump(emitter, JUMP_ALWAYS), stale);
+        emit_label(emitter, same);
+        at += size;
+    }
+    emit_give_back(emitter, emitter->borrowed);
+}
+
+void emit_stubs(struct exits *exits)
+{
+    struct emitter *emitter = exits->emitter;
+    for (unsigned i = 0; i < exits->count; i++) {
+        unsigned number = edges_count() + i;
+        struct edge *edge = edge_by_number(number);
+        edge->stub = emitter->at;
+        emitter_stand_at(emitter, POINT_FIXED, edge->target);
+        emitter->borrowed = exits->stubs[i].borrowed;
+        emit_release(emitter, &exits->stubs[i].held);
+        EMIT(emitter, MOV, CONTEXT(exit), immediate(number));
+        EMIT(emitter, JMP, CONTEXT(dispatch_gate));
+    }
+    for (unsigned i = 0; i < exits->constant_count; i++) {
+        jump_aim(exits->constants[i].displacement, emitter->at);
+        emit_bytes(emitter, &exits->constants[i].value, sizeof(uintptr_t));
+    }
+}

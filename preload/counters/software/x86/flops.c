@@ -1,0 +1,93 @@
+#include "preload/counters/software/x86/flops.h"
+
+#include "preload/platform/array.h"
+
+#include <string.h>
+
+/* A vector mnemonic is an optional "v", an operation, an optional operand order and a suffix. */
+static const struct operation {
+    const char *name;
+    unsigned per_lane;
+    unsigned elements_per_lane; /* a complex number takes two */
+} operations[] = {
+    {"add", 1, 1},    {"sub", 1, 1},    {"mul", 1, 1},      {"div", 1, 1},      {"sqrt", 1, 1},
+    {"addsub", 1, 1}, {"hadd", 1, 1},   {"hsub", 1, 1},     {"fmadd", 2, 1},    {"fmsub", 2, 1},
+    {"fnmadd", 2, 1}, {"fnmsub", 2, 1}, {"fmaddsub", 2, 1}, {"fmsubadd", 2, 1}, {"fmulc", 6, 2},
+    {"fcmulc", 6, 2}, {"fmaddc", 8, 2}, {"fcmaddc", 8, 2},
+};
+
+static const struct suffix {
+    char letter;
+    enum trace_precision precision;
+    unsigned bits;
+} suffixes[] = {{'d', TRACE_DOUBLE, 64}, {'s', TRACE_SINGLE, 32}, {'h', TRACE_HALF, 16}};
+
+static const char *const x87_operations[] = {
+    "fadd",  "faddp", "fiadd", "fsub",  "fsubp", "fisub", "fsubr",  "fsubrp", "fisubr", "fmul",
+    "fmulp", "fimul", "fdiv",  "fdivp", "fidiv", "fdivr", "fdivrp", "fidivr", "fsqrt",
+};
+
+static const struct suffix *find_suffix(const char *letters)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++)
+        if ((letters[0] == 'p' || letters[0] == 's') && letters[1] == suffixes[i].letter)
+            return &suffixes[i];
+    return NULL;
+}
+
+static const struct operation *find_operation(const char *name, size_t length)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(operations); i++)
+        if (strncmp(name, operations[i].name, length) == 0 && !operations[i].name[length])
+            return &operations[i];
+    return NULL;
+}
+
+static struct flops x87_flops(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(x87_operations); i++)
+        if (strcmp(name, x87_operations[i]) == 0)
+            return (struct flops){1, 1, TRACE_EXTENDED, TRACE_SCALAR, ZYDIS_REGISTER_NONE};
+    return (struct flops){0};
+}
+
+/* dpps and dppd multiply the elements that their immediate selects, and add the products. */
+static unsigned dot_product_flops(const struct instruction *instruction, unsigned elements)
+{
+    unsigned selected = instruction->decoded.raw.imm[0].value.u >> 4 & ((1U << elements) - 1);
+    return selected ? 2 * __builtin_popcount(selected) - 1 : 0;
+}
+
+struct flops flops_of(const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    const char *name = zydis.mnemonic_name(decoded->mnemonic);
+    if (decoded->meta.category == ZYDIS_CATEGORY_X87_ALU)
+        return x87_flops(name);
+    name += *name == 'v';
+    size_t length = strlen(name);
+    const struct suffix *suffix = length > 2 ? find_suffix(name + length - 2) : NULL;
+    if (!suffix)
+        return (struct flops){0};
+
+    bool scalar = name[length - 2] == 's';
+    unsigned bits = decoded->avx.vector_length ? decoded->avx.vector_length : 128;
+    ZydisRegister mask = decoded->avx.mask.reg;
+    struct flops flops = {
+        .precision = suffix->precision,
+        .width = scalar ? TRACE_SCALAR : TRACE_128_BITS + __builtin_ctz(bits / 128),
+        .mask = mask == ZYDIS_REGISTER_K0 ? ZYDIS_REGISTER_NONE : mask,
+    };
+    size_t stem = strcspn(name, "123") < length ? strcspn(name, "123") : length - 2;
+    const struct operation *operation = find_operation(name, stem);
+    if (operation) {
+        flops.per_lane = operation->per_lane;
+        flops.lanes = scalar ? 1 : bits / suffix->bits / operation->elements_per_lane;
+    } else if (strcmp(name, "dpps") == 0 || strcmp(name, "dppd") == 0) {
+        flops.per_lane = dot_product_flops(instruction, 128 / suffix->bits);
+        flops.lanes = bits / 128;
+    } else if (strcmp(name, "dpbf16ps") == 0) {
+        flops = (struct flops){4, bits / 32, TRACE_HALF, flops.width, flops.mask};
+    }
+    return flops;
+}

@@ -1,0 +1,260 @@
+#include "preload/counters/software/x86/fragment.h"
+
+#include "preload/counters/software/x86/block_map.h"
+#include "preload/counters/software/x86/counting.h"
+#include "preload/counters/software/x86/exits.h"
+#include "preload/counters/software/x86/lookup.h"
+#include "preload/counters/software/x86/recording.h"
+#include "preload/counters/software/x86/weigh.h"
+#include "preload/support/memory.h"
+
+#include <errno.h>
+
+/* Blocks are repeated in each fragment that falls into them, which saves jumps and costs time to
+ * translate. The byte limit leaves room for the largest block. */
+enum {
+    CHAIN_BLOCKS_MAX = 6,
+    CHAIN_BYTES_MAX = 4096,
+    LOOP_OVERHEAD_BYTES = 8
+};
+
+/* Too large for the dispatcher's stack. */
+static struct workbench {
+    bool every_access;
+    struct emitter *emitter;
+    struct code_area area;
+    struct exits exits;
+    /* The block in hand. */
+    struct block block;
+    struct recording recording;
+    struct held held;
+    unsigned counter;
+    bool count_pending;
+} * bench;
+
+int fragments_open(bool every_access)
+{
+    bench = memory_map(sizeof *bench);
+    if (!bench)
+        return -ENOMEM;
+    bench->every_access = every_access;
+    return 0;
+}
+
+/* All copies of a block share its counters, unless the code can change under them. */
+static int find_counter(void)
+{
+    struct known_block *known = bench->area.changing ? NULL : block_map_get(bench->block.start);
+    if (known && known->counter_plus_one)
+        return (int)known->counter_plus_one - 1;
+    int counter = weights_add(bench->block.weights, bench->block.counters);
+    if (known && counter >= 0)
+        known->counter_plus_one = counter + 1;
+    return counter;
+}
+
+static void hold(enum gpr holder, struct operand home)
+{
+    bench->held.values[bench->held.count].holder = holder;
+    bench->held.values[bench->held.count++].home = home;
+}
+
+static void emit_step(const struct step *step)
+{
+    struct emitter *emitter = bench->emitter;
+    const struct instruction *instruction = &step->instruction;
+    emitter_stand_at(emitter, POINT_FIXED, instruction->address);
+    if (bench->count_pending && step->flags_dead) {
+        emit_count_freely(emitter, bench->counter);
+        bench->count_pending = false;
+    }
+    if (bench->area.charged && step->extra.counter)
+        emit_extra_count(emitter, step, bench->counter, bench->block.spare[0]);
+    emit_records(emitter, &bench->recording, step);
+    if (instruction->flow == FLOW_NEXT) {
+        emit_copy(emitter, instruction);
+    } else if (instruction->flow <= FLOW_CALL) {
+        if (instruction->flow == FLOW_CALL)
+            emit_push_return(&bench->exits, instruction);
+        emitter->address = instruction->target;
+    }
+}
+
+static size_t native_size(const struct block *block)
+{
+    size_t size = 0;
+    for (unsigned i = 0; i < block->length; i++)
+        size += block->steps[i].instruction.decoded.length;
+    return size;
+}
+
+/* Returns the top of the loop. A counter in memory would tie its iterations to one another. */
+static uint8_t *emit_block_head(void)
+{
+    struct emitter *emitter = bench->emitter;
+    const struct block *block = &bench->block;
+    const struct recording *recording = &bench->recording;
+    uint8_t *top;
+    if (recording->count) {
+        emit_recording_open(emitter, recording);
+        hold(recording->cursor, CONTEXT(meter.cursor));
+        top = emitter->at;
+        uint8_t *full = emit_room_check(emitter, recording, block->steps[0].flags_dead);
+        exits_add(&bench->exits, full, block->start, &bench->held)->kind = EDGE_BATCH_FULL;
+    } else if (block->loops && bench->count_pending) {
+        enum gpr trips = block->spare[1];
+        emit_borrow(emitter, trips);
+        EMIT(emitter, MOV, gpr(trips, 8), counter_slot(bench->counter));
+        hold(trips, counter_slot(bench->counter));
+        emit_loop_alignment(emitter, native_size(block) + LOOP_OVERHEAD_BYTES);
+        top = emitter->at;
+        EMIT(emitter, LEA, gpr(trips, 8), at_gpr(trips, 1, 8));
+        bench->count_pending = false;
+    } else {
+        top = emitter->at;
+    }
+    return top;
+}
+
+static bool is_indirect(enum flow flow)
+{
+    return flow == FLOW_INDIRECT_JUMP || flow == FLOW_INDIRECT_CALL || flow == FLOW_RETURN;
+}
+
+static unsigned condition_of(const struct instruction *branch)
+{
+    return branch->decoded.opcode & 0xf;
+}
+
+/* Returns whether control can fall through to the next block. */
+static bool emit_block_end(uint8_t *top)
+{
+    struct emitter *emitter = bench->emitter;
+    struct exits *exits = &bench->exits;
+    const struct block *block = &bench->block;
+    const struct instruction *last = block_last(block);
+    if (bench->count_pending && !is_indirect(last->flow))
+        emit_count_carefully(emitter, bench->counter, block->spare[0]);
+    if (bench->recording.count)
+        emit_recording_advance(emitter, &bench->recording);
+    if (block->loops) {
+        struct edge *edge =
+            exits_add(exits, emit_jump(emitter, condition_of(last)), block->start, &bench->held);
+        edge->kind = exits->version == VERSION_ANY ? EDGE_FORWARD : EDGE_BACKWARD;
+        edge->link = top;
+        emitter->address = block->next;
+    }
+    emit_release(emitter, &bench->held);
+
+    if (is_indirect(last->flow)) {
+        emit_indirect_target(exits, last);
+        if (bench->count_pending)
+            emit_count_carefully(emitter, bench->counter, RCX);
+        emit_lookup(emitter);
+    } else if (last->flow == FLOW_BRANCH && !block->loops) {
+        emit_exit(exits, condition_of(last), last->target);
+    } else if (last->flow == FLOW_RCX_BRANCH) {
+        emit_rcx_branch(exits, last);
+    } else if (last->flow == FLOW_SYSCALL) {
+        emit_syscall(exits, last);
+    } else if (last->flow == FLOW_TRAP) {
+        emit_copy(emitter, last);
+    } else if (last->flow == FLOW_UNSUPPORTED) {
+        emit_go_native(emitter, last->address);
+    }
+    return !is_indirect(last->flow) && last->flow != FLOW_SYSCALL && last->flow != FLOW_UNSUPPORTED;
+}
+
+static int prepare_block(uintptr_t start, struct entry *entry)
+{
+    struct block *block = &bench->block;
+    block_decode(block, start, &bench->area);
+    emitter_stand_at(bench->emitter, POINT_FIXED, start);
+    bench->held.count = bench->recording.count = 0;
+    bench->count_pending = bench->area.charged;
+    if (!bench->area.charged)
+        return 0;
+    weigh_block(block, bench->every_access);
+    int counter = find_counter();
+    if (counter < 0)
+        return counter;
+    bench->counter = counter;
+    if (bench->exits.version == VERSION_RECORDING)
+        recording_plan(&bench->recording, block, counter, bench->every_access);
+
+    int group = counter / COUNTER_GROUP;
+    if (group != bench->exits.marked_group)
+        emit_group_mark(bench->emitter, group);
+    if (bench->exits.marked_group == NO_GROUP) {
+        entry->group = group;
+        entry->past_mark = bench->emitter->at;
+    }
+    bench->exits.marked_group = group;
+    if (bench->area.changing)
+        emit_code_check(&bench->exits, block);
+    return 0;
+}
+
+static bool may_extend(unsigned blocks, const struct entry *entry)
+{
+    const struct block *block = &bench->block;
+    const struct code_area *area = &bench->area;
+    return blocks < CHAIN_BLOCKS_MAX && bench->emitter->at - entry->code < CHAIN_BYTES_MAX &&
+           !area->changing && !block->jumped_back && block_last(block)->flow != FLOW_TRAP &&
+           block->next >= area->start && block->next < area->end &&
+           block->next != (uintptr_t)gate_leave;
+}
+
+static int emit_chain(uintptr_t start, struct entry *entry)
+{
+    const struct block *block = &bench->block;
+    for (unsigned blocks = 1;; blocks++, start = block->next) {
+        int result = prepare_block(start, entry);
+        if (result < 0)
+            return result;
+        uint8_t *top = emit_block_head();
+        for (unsigned i = 0; i < block->length; i++)
+            emit_step(&block->steps[i]);
+        if (!emit_block_end(top))
+            return 0;
+        if (!may_extend(blocks, entry)) {
+            emit_exit(&bench->exits, JUMP_ALWAYS, block->next);
+            return 0;
+        }
+    }
+}
+
+/* Skips the native function's `mov $0, %eax`. */
+static void emit_leave(struct emitter *emitter)
+{
+    enum {
+        MOV_EAX_BYTES = 5
+    };
+    emitter_stand_at(emitter, POINT_UNKNOWN, 0);
+    EMIT(emitter, MOV, gpr(RAX, 4), immediate(1));
+    emit_far_jump(emitter, (uintptr_t)gate_leave + MOV_EAX_BYTES);
+}
+
+int fragment_translate(struct emitter *emitter, uintptr_t start, const struct code_area *area,
+                       enum version version, struct entry *entry)
+{
+    if (!edges_have_room(EXITS_MAX))
+        return -ENOSPC;
+    bench->emitter = emitter;
+    bench->area = *area;
+    exits_begin(&bench->exits, emitter, start, area->charged ? version : VERSION_ANY);
+    struct entry made = {emitter->at, emitter->at, NO_GROUP, area->charged};
+    int result = 0;
+    if (start == (uintptr_t)gate_leave)
+        emit_leave(emitter);
+    else
+        result = emit_chain(start, &made);
+    if (result < 0)
+        return result;
+    emit_stubs(&bench->exits);
+    if (!emitter_commit(emitter))
+        return -EINVAL;
+    edges_commit(bench->exits.count);
+    *entry = made;
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* Translates a chain of blocks that follow one another, with one way in and several out.
+ * Calls must not overlap. */
+#ifndef UCPROF_X86_FRAGMENT_H
+#define UCPROF_X86_FRAGMENT_H
+
+#include "preload/counters/software/x86/code_area.h"
+#include "preload/counters/software/x86/edges.h"
+#include "preload/counters/software/x86/emitter.h"
+
+/* Returns 0 or -ENOMEM. */
+int fragments_open(bool every_access);
+
+/* Appends to what the emitter holds, and commits it all. Returns 0, -ENOSPC when one of the
+ * translator's tables is full, or -EINVAL when the code cannot be expressed. */
+int fragment_translate(struct emitter *emitter, uintptr_t start, const struct code_area *area,
+                       enum version version, struct entry *entry);
+
+#endif

@@ -1,0 +1,26 @@
+/* Indirect jumps, calls and returns. The low 16 bits of the target pick a chain of landing pads,
+ * each of which compares it with one address, without touching a flag. Changes must not overlap. */
+#ifndef UCPROF_X86_LOOKUP_H
+#define UCPROF_X86_LOOKUP_H
+
+#include "preload/counters/software/x86/edges.h"
+#include "preload/counters/software/x86/emitter.h"
+
+/* Returns 0 or -ENOMEM. */
+int lookup_open(void);
+
+/* For context.table. */
+uintptr_t lookup_table(enum version version);
+
+/* Goes to the translation of the address in rax. rax and rcx are borrowed. */
+void emit_lookup(struct emitter *emitter);
+
+/* Falls through, with nothing borrowed, when this address is the target. */
+void emit_landing_pad(struct emitter *emitter, uintptr_t address, enum version version);
+
+/* Once the pad and what follows it are committed. */
+void lookup_add(uintptr_t address, enum version version, const uint8_t *pad);
+
+void lookup_clear(void);
+
+#endif

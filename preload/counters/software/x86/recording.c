@@ -1,0 +1,249 @@
+#include "preload/counters/software/x86/recording.h"
+
+#include "preload/counters/software/x86/weigh.h"
+
+static bool is_gather(const ZydisDecodedOperand *operand)
+{
+    return operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+}
+
+static enum access_kind kind_of(const struct instruction *instruction,
+                                const ZydisDecodedOperand *operand)
+{
+    bool writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+    if (instruction_repeats(instruction))
+        return writes ? ACCESS_WRITE_RANGE : ACCESS_READ_RANGE;
+    if (instruction_streams(instruction))
+        return ACCESS_STREAM;
+    return writes ? ACCESS_WRITE : ACCESS_READ;
+}
+
+/* Scalars are taken to be aligned, and the instructions that need alignment are. */
+static bool may_span_lines(const struct instruction *instruction,
+                           const ZydisDecodedOperand *operand)
+{
+    ZydisExceptionClass class = instruction->decoded.meta.exception_class;
+    bool aligned = class == ZYDIS_EXCEPTION_CLASS_SSE1 || class == ZYDIS_EXCEPTION_CLASS_SSE2 ||
+                   class == ZYDIS_EXCEPTION_CLASS_AVX1 || class == ZYDIS_EXCEPTION_CLASS_E1 ||
+                   class == ZYDIS_EXCEPTION_CLASS_E1NF;
+    return operand->size >= 128 && !aligned && operand->mem.disp.value < INT32_MAX - operand->size;
+}
+
+static unsigned epoch_of(const ZydisDecodedOperand *operand, const unsigned writes[GPRS])
+{
+    unsigned epoch = 0;
+    for (unsigned bits = register_bit(operand->mem.base) | register_bit(operand->mem.index); bits;
+         bits &= bits - 1)
+        epoch += writes[__builtin_ctz(bits)];
+    return epoch;
+}
+
+static bool differ_only_in_displacement(const struct touch *a, const struct touch *b)
+{
+    const ZydisDecodedOperandMem *x = &a->operand->mem, *y = &b->operand->mem;
+    return a->kind == b->kind && a->epoch == b->epoch && x->base == y->base &&
+           x->index == y->index && x->scale == y->scale && x->segment == y->segment;
+}
+
+/* An address between two others that are at most a line apart shares a line with one of them. */
+static bool is_implied(const struct recording *recording, const struct touch *touch)
+{
+    if (is_gather(touch->operand) || touch->kind > ACCESS_STREAM ||
+        touch->operand->mem.base == ZYDIS_REGISTER_RIP)
+        return false;
+    int64_t below = INT32_MAX, above = INT32_MAX;
+    for (const struct touch *other = recording->touches;
+         other < recording->touches + recording->count; other++) {
+        if (other == touch || !other->needed || !differ_only_in_displacement(other, touch))
+            continue;
+        int64_t distance = other->displacement - touch->displacement;
+        if (distance <= 0 && -distance < below)
+            below = -distance;
+        if (distance >= 0 && distance < above)
+            above = distance;
+    }
+    return below + above <= CACHE_LINE_BYTES;
+}
+
+void recording_plan(struct recording *recording, const struct block *block, unsigned first_counter,
+                    bool every_access)
+{
+    recording->scratch = block->spare[0];
+    recording->cursor = block->spare[1];
+    recording->first_counter = first_counter;
+    recording->count = recording->done = recording->records = 0;
+    unsigned writes[GPRS] = {0};
+    for (const struct step *step = block->steps; step < block->steps + block->length; step++) {
+        const struct instruction *instruction = &step->instruction;
+        FOR_EACH_OPERAND (operand, instruction) {
+            if (!weigh_is_recorded(instruction, operand, every_access))
+                continue;
+            struct touch touch = {step,
+                                  operand,
+                                  operand->mem.disp.value,
+                                  kind_of(instruction, operand),
+                                  epoch_of(operand, writes),
+                                  true};
+            recording->touches[recording->count++] = touch;
+            touch.displacement += operand->size / 8 - 1;
+            if (may_span_lines(instruction, operand))
+                recording->touches[recording->count++] = touch;
+        }
+        for (unsigned bits = instruction->written; bits; bits &= bits - 1)
+            writes[__builtin_ctz(bits)]++;
+    }
+    for (unsigned i = recording->count; i-- > 0 && !every_access;)
+        recording->touches[i].needed = !is_implied(recording, &recording->touches[i]);
+}
+
+void emit_recording_open(struct emitter *emitter, const struct recording *recording)
+{
+    emit_borrow(emitter, recording->scratch);
+    emit_borrow(emitter, recording->cursor);
+    EMIT(emitter, MOV, gpr(recording->cursor, 8), CONTEXT(meter.cursor));
+}
+
+uint8_t *emit_room_check(struct emitter *emitter, const struct recording *recording,
+                         bool flags_dead)
+{
+    struct operand cursor = gpr(recording->cursor, 4), kept_rcx = gpr(recording->scratch, 8);
+    if (flags_dead) {
+        EMIT(emitter, TEST, cursor, cursor);
+        return emit_jump(emitter, CONDITION_NOT_SIGN);
+    }
+    /* jrcxz alone branches without flags. The cursor's fourth byte is 0 when it is not negative. */
+    EMIT(emitter, MOV, kept_rcx, gpr(RCX, 8));
+    emitter->kind = POINT_UNKNOWN;
+    EMIT(emitter, MOV, gpr(RCX, 4), cursor);
+    EMIT(emitter, BSWAP, gpr(RCX, 4));
+    EMIT(emitter, MOVZX, gpr(RCX, 4), gpr(RCX, 1));
+    EMIT(emitter, LEA, gpr(RCX, 4), at_gpr(RCX, -UINT8_MAX, 8));
+    uint8_t *has_room = emit_short_jump(emitter, ZYDIS_MNEMONIC_JRCXZ);
+    EMIT(emitter, MOV, gpr(RCX, 8), kept_rcx);
+    uint8_t *full = emit_jump(emitter, JUMP_ALWAYS);
+    emit_label(emitter, has_room);
+    EMIT(emitter, MOV, gpr(RCX, 8), kept_rcx);
+    emitter->kind = POINT_FIXED;
+    return full;
+}
+
+static struct operand record_field(const struct recording *recording, size_t field, unsigned bytes)
+{
+    size_t batch_end = offsetof(struct context, meter.accesses[BATCH_ACCESSES]);
+    return in_context(at_gpr(
+        recording->cursor, batch_end + recording->records * sizeof(struct access) + field, bytes));
+}
+
+static void emit_record(struct emitter *emitter, struct recording *recording,
+                        struct operand address, uint32_t tag)
+{
+    EMIT(emitter, MOV, record_field(recording, offsetof(struct access, address), 8), address);
+    EMIT(emitter, MOV, record_field(recording, offsetof(struct access, tag), 4), immediate(tag));
+    recording->records++;
+}
+
+/* Returns the register that holds the address. An FS base is left out: only distances matter. */
+static struct operand emit_address(struct emitter *emitter, const struct recording *recording,
+                                   const struct touch *touch, ZydisRegister index)
+{
+    const struct instruction *instruction = &touch->step->instruction;
+    const ZydisDecodedOperandMem *place = &touch->operand->mem;
+    unsigned address_bytes = instruction->decoded.address_width / 8;
+    struct operand scratch = gpr(recording->scratch, 8);
+    if (place->base == ZYDIS_REGISTER_RIP)
+        EMIT(emitter, MOV, scratch, immediate(instruction->next + touch->displacement));
+    else if (index || touch->displacement || address_bytes != 8)
+        EMIT(emitter, LEA, scratch,
+             memory(place->base, index, place->scale, touch->displacement, address_bytes));
+    else
+        return named(place->base);
+    return scratch;
+}
+
+static void emit_vector_store(struct emitter *emitter, size_t offset, ZydisRegister vector,
+                              bool evex)
+{
+    struct operand slot =
+        context_slot(offset, zydis.register_bits(ZYDIS_MACHINE_MODE_LONG_64, vector) / 8);
+    if (evex)
+        EMIT(emitter, VMOVDQU32, slot, named(ZYDIS_REGISTER_K0), named(vector));
+    else
+        EMIT(emitter, VMOVDQU, slot, named(vector));
+}
+
+/* Leaves in the scratch register's lowest bit whether the lane is live. */
+static void emit_lane_liveness(struct emitter *emitter, const struct recording *recording,
+                               const struct touch *touch, unsigned lane)
+{
+    const ZydisDecodedInstruction *decoded = &touch->step->instruction.decoded;
+    struct operand scratch = gpr(recording->scratch, 4);
+    unsigned bit = lane;
+    if (decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX) {
+        EMIT(emitter, KMOVW, scratch, named(decoded->avx.mask.reg));
+    } else {
+        size_t lane_end =
+            offsetof(struct context, gather_mask) + (lane + 1) * touch->operand->size / 8;
+        EMIT(emitter, MOV, scratch, context_slot(lane_end - 4, 4));
+        bit = 31;
+    }
+    /* BMI2 came with the first gathers. */
+    EMIT(emitter, RORX, scratch, scratch, immediate(bit));
+}
+
+static void emit_gather_records(struct emitter *emitter, struct recording *recording,
+                                const struct touch *touch, uint32_t tag)
+{
+    const struct instruction *instruction = &touch->step->instruction;
+    bool evex = instruction->decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
+    unsigned index_bytes = instruction_index_bytes(instruction);
+    size_t indices = offsetof(struct context, gather_indices);
+    emit_vector_store(emitter, indices, touch->operand->mem.index, evex);
+    if (!evex)
+        emit_vector_store(emitter, offsetof(struct context, gather_mask),
+                          instruction->operands[2].reg.value, false);
+    struct operand index = gpr(recording->scratch, instruction->decoded.address_width / 8);
+    for (unsigned lane = 0; lane < instruction_lanes(instruction, touch->operand); lane++) {
+        struct operand slot = context_slot(indices + lane * index_bytes, index_bytes);
+        if (index_bytes == 8)
+            EMIT(emitter, MOV, gpr(recording->scratch, 8), slot);
+        else
+            EMIT(emitter, MOVSXD, gpr(recording->scratch, 8), slot);
+        struct operand live = record_field(recording, offsetof(struct access, tag), 1);
+        emit_record(emitter, recording,
+                    emit_address(emitter, recording, touch, index.value.reg.value), tag);
+        emit_lane_liveness(emitter, recording, touch, lane);
+        EMIT(emitter, MOV, live, gpr(recording->scratch, 1));
+    }
+}
+
+static void emit_range_records(struct emitter *emitter, struct recording *recording,
+                               const struct touch *touch)
+{
+    unsigned counter = recording->first_counter + touch->step->extra.counter;
+    unsigned element_log2 = __builtin_ctz(touch->operand->size / 8);
+    emit_record(emitter, recording, immediate(0), access_tag(touch->kind, element_log2, counter));
+    emit_record(emitter, recording, named(touch->operand->mem.base), 0);
+    emit_record(emitter, recording, gpr(RCX, 8), 0);
+}
+
+void emit_records(struct emitter *emitter, struct recording *recording, const struct step *step)
+{
+    for (; recording->done < recording->count && recording->touches[recording->done].step == step;
+         recording->done++) {
+        const struct touch *touch = &recording->touches[recording->done];
+        uint32_t tag = access_tag(touch->kind, 0, recording->first_counter);
+        if (touch->kind > ACCESS_STREAM)
+            emit_range_records(emitter, recording, touch);
+        else if (is_gather(touch->operand))
+            emit_gather_records(emitter, recording, touch, tag);
+        else if (touch->needed)
+            emit_record(emitter, recording,
+                        emit_address(emitter, recording, touch, touch->operand->mem.index), tag);
+    }
+}
+
+void emit_recording_advance(struct emitter *emitter, const struct recording *recording)
+{
+    EMIT(emitter, LEA, gpr(recording->cursor, 8),
+         at_gpr(recording->cursor, recording->records * sizeof(struct access), 8));
+}

@@ -1,0 +1,155 @@
+/* A handler that interrupts translated code is shown the program's own address and registers, so
+ * that it can inspect them, change them, print a backtrace or throw. It runs natively.
+ *
+ * The kernel is given a thunk in place of each handler. A thunk stands for one handler for ever, so
+ * there is no state to race for, and a program that gets hold of one can call or reinstall it. */
+#include "preload/counters/software/x86/arena.h"
+#include "preload/counters/software/x86/segment.h"
+#include "preload/settings.h"
+#include "preload/support/hook.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+typedef void handler_function(int number, siginfo_t *info, void *state);
+
+/* For gates.S. */
+handler_function *_Atomic signal_handlers[SIGNAL_THUNKS];
+void signal_deliver(int number, siginfo_t *info, ucontext_t *state, handler_function *handler);
+
+static const int greg_of[GPRS] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
+                                  REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                  REG_R12, REG_R13, REG_R14, REG_R15};
+
+/* Where the program is, and which of its registers are in memory. */
+struct position {
+    uintptr_t address;
+    unsigned stored;
+    uint64_t *homes;
+};
+
+static bool locate(const greg_t *registers, struct position *position)
+{
+    uintptr_t rip = registers[REG_RIP];
+    if (rip >= (uintptr_t)gate_dispatch_tail && rip < (uintptr_t)gate_dispatch_end) {
+        struct context *context = segment_context();
+        *position = (struct position){context->target, (1U << GPRS) - 1, context->saved};
+        return true;
+    }
+    const struct arena *arena = arena_holding(rip);
+    struct point point =
+        arena ? arena_find_point(arena, rip) : (struct point){.kind = POINT_UNKNOWN};
+    if (point.kind == POINT_UNKNOWN)
+        return false;
+    *position = (struct position){point.address, point.borrowed, segment_context()->spilled};
+    if (point.kind == POINT_COPIED)
+        position->address += rip - (uintptr_t)arena->code - point.offset;
+    else if (point.kind == POINT_IN_RAX)
+        position->address = registers[REG_RAX];
+    return true;
+}
+
+/* Done twice, it undoes itself and keeps what the handler has changed. */
+static void exchange(greg_t *registers, const struct position *position, uint64_t aside[GPRS],
+                     bool back)
+{
+    for (unsigned bits = position->stored; bits; bits &= bits - 1) {
+        unsigned number = __builtin_ctz(bits);
+        greg_t *live = &registers[greg_of[number]];
+        uint64_t *from = back ? &aside[number] : &position->homes[number];
+        uint64_t *to = back ? &position->homes[number] : &aside[number];
+        *to = *live;
+        *live = (greg_t)*from;
+    }
+}
+
+static bool reports_instruction(int number)
+{
+    return number == SIGILL || number == SIGFPE || number == SIGTRAP;
+}
+
+static __attribute__((noinline)) void
+deliver_translated(int number, siginfo_t *info, ucontext_t *state, handler_function *handler)
+{
+    greg_t *registers = state->uc_mcontext.gregs, translated_rip = registers[REG_RIP];
+    struct position position;
+    if (!locate(registers, &position)) {
+        handler(number, info, state);
+        return;
+    }
+    uint64_t aside[GPRS];
+    exchange(registers, &position, aside, false);
+    registers[REG_RIP] = (greg_t)position.address;
+    if (reports_instruction(number) && info->si_addr == (void *)translated_rip)
+        info->si_addr = (void *)position.address;
+
+    handler(number, info, state);
+
+    if (registers[REG_RIP] == (greg_t)position.address) {
+        exchange(registers, &position, aside, true);
+        registers[REG_RIP] = translated_rip;
+    } else {
+        struct context *context = segment_context();
+        context->target = registers[REG_RIP];
+        context->exit = EXIT_LOOKUP;
+        registers[REG_RIP] = (greg_t)gate_dispatch;
+    }
+}
+
+/* The kernel passes the state to every handler, whatever its flags, and puts it right above the
+ * return address. A program that calls a thunk itself passes anything. */
+void signal_deliver(int number, siginfo_t *info, ucontext_t *state, handler_function *handler)
+{
+    if (state == __builtin_dwarf_cfa())
+        deliver_translated(number, info, state, handler);
+    else
+        handler(number, info, state);
+}
+
+static sighandler_t to_thunk(sighandler_t handler)
+{
+    if (handler == SIG_DFL || handler == SIG_IGN || handler == SIG_ERR ||
+        settings.counters == COUNTERS_NONE)
+        return handler;
+    handler_function *wanted = (void *)handler;
+    for (unsigned i = 0; i < SIGNAL_THUNKS; i++) {
+        handler_function *found = NULL;
+        if (atomic_compare_exchange_strong(&signal_handlers[i], &found, wanted) || found == wanted)
+            return (sighandler_t)((uintptr_t)gate_signal_thunks + i * SIGNAL_THUNK_BYTES);
+    }
+    return handler;
+}
+
+static sighandler_t from_thunk(sighandler_t handler)
+{
+    uintptr_t index = ((uintptr_t)handler - (uintptr_t)gate_signal_thunks) / SIGNAL_THUNK_BYTES;
+    return index < SIGNAL_THUNKS ? (sighandler_t)(void *)signal_handlers[index] : handler;
+}
+
+DEFINE_NEXT(sigaction)
+DEFINE_NEXT(signal)
+DEFINE_NEXT(__sysv_signal)
+
+HOOK int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
+{
+    struct sigaction wrapped;
+    if (act) {
+        wrapped = *act;
+        wrapped.sa_handler = to_thunk(act->sa_handler);
+    }
+    int result = next_sigaction()(sig, act ? &wrapped : NULL, oact);
+    if (result == 0 && oact)
+        oact->sa_handler = from_thunk(oact->sa_handler);
+    return result;
+}
+
+HOOK sighandler_t signal(int sig, sighandler_t handler)
+{
+    return from_thunk(next_signal()(sig, to_thunk(handler)));
+}
+
+/* What `signal` is in a program compiled for strict ISO C. */
+HOOK sighandler_t __sysv_signal(int sig, sighandler_t handler)
+{
+    return from_thunk(next___sysv_signal()(sig, to_thunk(handler)));
+}

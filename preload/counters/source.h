@@ -1,0 +1,57 @@
+/* A way to count a thread's work. Members that a source does not need are NULL. */
+#ifndef UCPROF_COUNTERS_SOURCE_H
+#define UCPROF_COUNTERS_SOURCE_H
+
+#include "preload/counters/counts.h"
+#include "preload/platform/failure.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Where a source delivers a thread's counts. */
+struct counter_sink {
+    struct counts counts;
+    /* Lets a long share reach the trace before it ends. The counting thread may call it. */
+    void (*checkpoint)(struct counter_sink *sink, uint64_t now_ns);
+};
+
+struct region_traffic {
+    uint64_t l2_bytes, llc_bytes, dram_bytes;
+    uint64_t accesses, simulated_accesses;
+    bool known;
+};
+
+struct counter_source {
+    /* Once a process, also after fork. Adds the source.* keys to the trace. Returns 0 or -errno. */
+    int (*open)(struct failure *failure);
+
+    /* A thread's state; NULL when memory runs out. A later thread inherits that of one that left.
+     */
+    void *(*attach)(struct counter_sink *sink);
+
+    /* Count on the calling thread from the return of start to the call of stop. */
+    void (*start)(void *state, unsigned region, uint64_t now_ns);
+    void (*stop)(void *state);
+
+    /* On the forking thread, before a region's first call. */
+    void (*first_call)(uint64_t now_ns);
+
+    /* The code at these addresses has been loaded or unloaded. */
+    void (*forget_code)(uintptr_t start, uintptr_t end);
+    /* Whether it has met code that no known module holds, since it was last asked. */
+    bool (*met_unknown_code)(void);
+
+    /* On the background thread. Returns when it wants to be called next. */
+    uint64_t (*tick)(uint64_t now_ns);
+
+    /* For the trace writer: fills in the traffic so far of the regions below this number. */
+    void (*estimate_traffic)(struct region_traffic *traffic, unsigned regions);
+};
+
+/* NULL when only times are recorded. */
+extern const struct counter_source *counter_source;
+
+/* Picks what UCPROF_COUNTERS asks for and this machine allows. */
+void counter_source_choose(void);
+
+#endif

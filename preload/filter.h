@@ -1,0 +1,13 @@
+/* UCPROF_INCLUDE and UCPROF_EXCLUDE: which regions are worth the cost of counting. */
+#ifndef UCPROF_FILTER_H
+#define UCPROF_FILTER_H
+
+#include "preload/region.h"
+
+/* Calls must not overlap. */
+bool filter_accepts(const struct region *region);
+
+/* Warns if UCPROF_INCLUDE matched nothing, which is most likely a slip. */
+void filter_check_used(void);
+
+#endif

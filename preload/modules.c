@@ -1,0 +1,147 @@
+#include "preload/modules.h"
+
+#include "preload/platform/array.h"
+#include "preload/support/memory.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct module *_Atomic newest;
+static atomic_bool tasks_possible;
+
+const struct module *modules_find(uintptr_t code_address)
+{
+    for (const struct module *module = newest; module; module = module->older)
+        if (code_address >= module->code_start && code_address < module->code_end && module->loaded)
+            return module;
+    return NULL;
+}
+
+bool modules_make_tasks(void)
+{
+    return atomic_load_explicit(&tasks_possible, memory_order_relaxed);
+}
+
+static void read_build_id(struct module *module, const ElfW(Phdr) * segment)
+{
+    const char *at = (const char *)(module->bias + segment->p_vaddr);
+    const char *end = at + segment->p_memsz;
+    size_t padding = segment->p_align == 8 ? 7 : 3;
+    while (at + sizeof(ElfW(Nhdr)) <= end) {
+        const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+        const char *content = at + ((sizeof *note + note->n_namesz + padding) & ~padding);
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= BUILD_ID_MAX &&
+            content + note->n_descsz <= end && memcmp(note + 1, "GNU", 4) == 0) {
+            module->build_id_size = note->n_descsz;
+            memcpy(module->build_id, content, note->n_descsz);
+        }
+        at = content + ((note->n_descsz + padding) & ~padding);
+    }
+}
+
+/* File names do not reveal a runtime: wheels rename it, and libomp poses as libgomp. */
+static void read_dynamic_names(struct module *module, const ElfW(Phdr) * segment)
+{
+    static const char *const deferring[] = {"GOMP_task", "GOMP_target"};
+    static const char runtime_mark[] = "GOMP_parallel_loop_runtime_start";
+    uintptr_t strings = 0;
+    size_t size = 0;
+    bool defines_versions = false;
+    for (const ElfW(Dyn) *entry = (void *)(module->bias + segment->p_vaddr); entry->d_tag;
+         entry++) {
+        if (entry->d_tag == DT_STRTAB)
+            strings = entry->d_un.d_ptr;
+        else if (entry->d_tag == DT_STRSZ)
+            size = entry->d_un.d_val;
+        else if (entry->d_tag == DT_VERDEF)
+            defines_versions = true;
+    }
+    if (!strings || module->is_ucprof)
+        return;
+    /* The dynamic linker relocates this entry, except in a read-only module such as the vDSO. */
+    const void *names = (void *)(strings < module->bias ? strings + module->bias : strings);
+    if (!memmem(names, size, "GOMP_", strlen("GOMP_")))
+        return;
+    module->is_runtime = defines_versions &&
+                         memmem(names, size, runtime_mark, sizeof runtime_mark) &&
+                         memmem(names, size, "omp_set_nest_lock", sizeof "omp_set_nest_lock");
+    for (size_t i = 0; i < ARRAY_LENGTH(deferring) && !module->is_runtime; i++)
+        module->makes_tasks |= memmem(names, size, deferring[i], strlen(deferring[i])) != NULL;
+}
+
+static struct module outline(const struct dl_phdr_info *info)
+{
+    struct module module = {.bias = info->dlpi_addr, .code_start = UINTPTR_MAX};
+    for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++) {
+        uintptr_t start = module.bias + at->p_vaddr;
+        if (at->p_type == PT_NOTE) {
+            read_build_id(&module, at);
+        } else if (at->p_type == PT_LOAD && at->p_flags == (PF_R | PF_X)) {
+            module.code_start = start < module.code_start ? start : module.code_start;
+            module.code_end = start + at->p_memsz;
+        }
+    }
+    uintptr_t own_code = (uintptr_t)modules_find;
+    module.is_ucprof = own_code >= module.code_start && own_code < module.code_end;
+    return module;
+}
+
+static const char *keep_path(const char *name)
+{
+    static char path[PATH_MAX];
+    if (!realpath(*name ? name : "/proc/self/exe", path))
+        return memory_keep_string(name, PATH_MAX - 1);
+    return memory_keep_string(path, PATH_MAX - 1);
+}
+
+/* A library that comes back to the same place gets its old entry, if its build-id proves it. */
+static struct module *find_same(const struct module *found)
+{
+    for (struct module *known = newest; known; known = known->older)
+        if (known->code_start == found->code_start && known->code_end == found->code_end &&
+            (known->loaded || known->build_id_size) &&
+            memcmp(known->build_id, found->build_id, BUILD_ID_MAX) == 0)
+            return known;
+    return NULL;
+}
+
+static int visit(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    struct module found = outline(info);
+    struct module *module = find_same(&found);
+    if (module) {
+        module->seen = true;
+        return 0;
+    }
+    module = memory_keep(sizeof *module);
+    found.path = keep_path(info->dlpi_name);
+    if (!module || !found.path)
+        return 0;
+    for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++)
+        if (at->p_type == PT_DYNAMIC)
+            read_dynamic_names(&found, at);
+    if (found.makes_tasks)
+        tasks_possible = true;
+    found.older = newest;
+    found.seen = true;
+    *module = found;
+    newest = module;
+    return 0;
+}
+
+void modules_refresh(void (*changed)(const struct module *module))
+{
+    for (struct module *module = newest; module; module = module->older)
+        module->seen = false;
+    dl_iterate_phdr(visit, NULL);
+    for (struct module *module = newest; module; module = module->older) {
+        if (module->loaded != module->seen) {
+            module->loaded = module->seen;
+            changed(module);
+        }
+    }
+}

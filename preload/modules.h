@@ -1,0 +1,40 @@
+/* The executable and the libraries that the process has loaded, now or earlier. */
+#ifndef UCPROF_MODULES_H
+#define UCPROF_MODULES_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    BUILD_ID_MAX = 64
+};
+
+/* Entries are never freed, and only `loaded` changes. */
+struct module {
+    const char *path;
+    uintptr_t bias;                 /* run-time address minus ELF address */
+    uintptr_t code_start, code_end; /* its read-only, executable segments */
+    uint8_t build_id[BUILD_ID_MAX];
+    unsigned build_id_size;
+    bool is_runtime;  /* an OpenMP runtime */
+    bool is_ucprof;   /* this library */
+    bool makes_tasks; /* imports one of libgomp's ways to defer work */
+    atomic_bool loaded;
+
+    /* For the table itself. */
+    struct module *older;
+    bool seen;
+};
+
+/* Takes no lock, so any thread may call it at any moment. NULL when no known module has it. */
+const struct module *modules_find(uintptr_t code_address);
+
+/* Whether any module seen so far can create libgomp tasks. */
+bool modules_make_tasks(void);
+
+/* Catches up with the dynamic linker, and tells of each module that has come or gone.
+ * Calls must not overlap. */
+void modules_refresh(void (*changed)(const struct module *module));
+
+#endif

@@ -1,0 +1,116 @@
+#include "preload/process.h"
+
+#include "preload/background.h"
+#include "preload/counters/source.h"
+#include "preload/filter.h"
+#include "preload/platform/clock.h"
+#include "preload/region_table.h"
+#include "preload/settings.h"
+#include "preload/support/log.h"
+#include "preload/thread.h"
+#include "preload/trace/file.h"
+#include "preload/trace/info.h"
+#include "preload/trace/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+_Atomic enum process_state process_state;
+uint64_t process_origin_ns;
+
+static pid_t recording_pid;
+
+static void after_fork_in_child(void)
+{
+    /* Whatever another thread was changing is abandoned, so the fork needs no locks. */
+    counter_source = NULL;
+    process_origin_ns = clock_now_ns();
+    if (process_state != PROCESS_ASIDE)
+        process_state = PROCESS_WAITING;
+    background_reset_after_fork();
+    threads_reset_after_fork();
+    region_table_reset_after_fork();
+    trace_file_abandon();
+    trace_info_reset_after_fork();
+}
+
+static void at_exit(int status, void *unused)
+{
+    (void)status, (void)unused;
+    if (getpid() == recording_pid)
+        share_end();
+    process_finish();
+}
+
+static void initialize(void)
+{
+    int saved_errno = errno;
+    process_origin_ns = clock_now_ns();
+    log_open();
+    settings_read();
+    threads_init();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    /* Registered this early and tied to no library, it runs after every destructor. */
+    on_exit(at_exit, NULL);
+    errno = saved_errno;
+}
+
+/* A region in another library's constructor can come first. */
+__attribute__((constructor)) static void process_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, initialize);
+}
+
+bool process_start_recording(void)
+{
+    process_init();
+    if (process_state != PROCESS_WAITING)
+        return process_state != PROCESS_ASIDE;
+    log_release();
+    struct failure failure;
+    if (trace_writer_open(&failure) < 0) {
+        log_warning("%s; the program runs without profiling", failure.text);
+        process_state = PROCESS_ASIDE;
+        return false;
+    }
+    trace_info_describe_process(clock_now_ns() - process_origin_ns);
+    counter_source_choose();
+    trace_writer_flush(false);
+    trace_file_close();
+    recording_pid = getpid();
+    process_state = PROCESS_RECORDING;
+    return true;
+}
+
+static bool has_trace(void)
+{
+    return process_state != PROCESS_WAITING && getpid() == recording_pid;
+}
+
+void process_flush(void)
+{
+    if (!has_trace())
+        return;
+    background_complete_trace();
+    log_release();
+}
+
+void process_finish(void)
+{
+    if (!has_trace())
+        return;
+    filter_check_used();
+    process_flush();
+    enum process_state recording = PROCESS_RECORDING;
+    if (atomic_compare_exchange_strong(&process_state, &recording, PROCESS_EXITED) &&
+        !settings.quiet)
+        log_line("wrote %s; 'ucprof report' reads it", trace_file_path());
+}
+
+void process_out_of_memory(void)
+{
+    log_warning("out of memory: some of the program's work is not recorded");
+}

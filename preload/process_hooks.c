@@ -1,0 +1,103 @@
+/* The ways in which a process ends or loses code without telling its libraries. */
+#include "preload/process.h"
+#include "preload/region_table.h"
+#include "preload/support/hook.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+DEFINE_NEXT(_exit)
+DEFINE_NEXT(execve)
+DEFINE_NEXT(execv)
+DEFINE_NEXT(execvp)
+DEFINE_NEXT(execvpe)
+DEFINE_NEXT(fexecve)
+DEFINE_NEXT(dlclose)
+
+HOOK void _exit(int status)
+{
+    process_finish();
+    next__exit()(status);
+    __builtin_unreachable();
+}
+
+HOOK void _Exit(int status)
+{
+    _exit(status);
+}
+
+HOOK int execve(const char *path, char *const argv[], char *const envp[])
+{
+    process_flush();
+    return next_execve()(path, argv, envp);
+}
+
+HOOK int execv(const char *path, char *const argv[])
+{
+    process_flush();
+    return next_execv()(path, argv);
+}
+
+HOOK int execvp(const char *file, char *const argv[])
+{
+    process_flush();
+    return next_execvp()(file, argv);
+}
+
+HOOK int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    process_flush();
+    return next_execvpe()(file, argv, envp);
+}
+
+HOOK int fexecve(int fd, char *const argv[], char *const envp[])
+{
+    process_flush();
+    return next_fexecve()(fd, argv, envp);
+}
+
+enum exec_form {
+    EXEC_PATH,
+    EXEC_SEARCH,
+    EXEC_ENVIRONMENT
+};
+
+static int exec_list(enum exec_form form, const char *path, const char *first, va_list rest)
+{
+    va_list counting;
+    va_copy(counting, rest);
+    size_t count = 0;
+    for (const char *argument = first; argument; argument = va_arg(counting, const char *))
+        count++;
+    va_end(counting);
+
+    char *argv[count + 1];
+    argv[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        argv[i] = va_arg(rest, char *);
+    if (form == EXEC_ENVIRONMENT)
+        return execve(path, argv, va_arg(rest, char *const *));
+    return form == EXEC_SEARCH ? execvp(path, argv) : execv(path, argv);
+}
+
+#define DEFINE_EXEC_LIST(name, form)                      \
+    HOOK int name(const char *path, const char *arg, ...) \
+    {                                                     \
+        va_list rest;                                     \
+        va_start(rest, arg);                              \
+        int result = exec_list(form, path, arg, rest);    \
+        va_end(rest);                                     \
+        return result;                                    \
+    }
+
+DEFINE_EXEC_LIST(execl, EXEC_PATH)
+DEFINE_EXEC_LIST(execlp, EXEC_SEARCH)
+DEFINE_EXEC_LIST(execle, EXEC_ENVIRONMENT)
+
+HOOK int dlclose(void *handle)
+{
+    int result = next_dlclose()(handle);
+    region_table_refresh();
+    return result;
+}

@@ -1,0 +1,170 @@
+/* The hot path. A call reads the clock twice and a share twice; both write only their own thread's
+ * memory. Under the software source, what follows `start` and precedes `stop` runs translated. */
+#include "preload/region.h"
+
+#include "preload/background.h"
+#include "preload/platform/clock.h"
+#include "preload/process.h"
+#include "preload/region_table.h"
+#include "preload/support/log.h"
+#include "preload/thread.h"
+#include "preload/trace/info.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#define RELAXED_STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+
+static const uint64_t checkpoint_interval_ns = 100 * NS_PER_MS;
+
+static struct thread *recording_thread(void)
+{
+    if (process_state != PROCESS_RECORDING && process_state != PROCESS_EXITED)
+        return NULL;
+    return this_thread ? this_thread : thread_adopt();
+}
+
+static void record(struct thread *thread, const struct event *event)
+{
+    if (event_ring_put(&thread->events, event))
+        background_drain(&thread->events);
+}
+
+static void record_share(struct thread *thread, uint64_t now_ns)
+{
+    record(thread, &(struct event){
+                       .region = thread->share.region->id,
+                       .flags = TRACE_EVENT_SHARE,
+                       .start_ns = thread->share_start_ns - process_origin_ns,
+                       .end_ns = now_ns - process_origin_ns,
+                       .team = thread->share.index,
+                       .counts = &thread->sink.counts,
+                   });
+    thread->share_start_ns = now_ns;
+}
+
+static void checkpoint(struct counter_sink *sink, uint64_t now_ns)
+{
+    struct thread *thread = (struct thread *)sink;
+    if (now_ns - thread->share_start_ns >= checkpoint_interval_ns)
+        record_share(thread, now_ns);
+}
+
+bool region_is_counting(const struct region *region)
+{
+    return counter_source && region->counted;
+}
+
+static void *source_state(struct thread *thread)
+{
+    if (!thread->source_state) {
+        int saved_errno = errno;
+        thread->sink.checkpoint = checkpoint;
+        thread->source_state = counter_source->attach(&thread->sink);
+        errno = saved_errno;
+    }
+    if (!thread->source_state) {
+        counts_add(&thread->sink.counts, TRACE_MISSED_MEMORY, 1);
+        process_out_of_memory();
+    }
+    return thread->source_state;
+}
+
+void share_begin(struct share share)
+{
+    struct thread *thread = recording_thread();
+    if (!thread || !share.region)
+        return;
+    share_end();
+    int cpu = sched_getcpu();
+    if (cpu != thread->cpu)
+        trace_info_note_cpu(thread->cpu = cpu);
+    thread->share = share;
+    thread->share_start_ns = clock_now_ns();
+    thread->counting = region_is_counting(share.region) && source_state(thread);
+    if (thread->counting)
+        counter_source->start(thread->source_state, share.region->id, thread->share_start_ns);
+}
+
+void share_end(void)
+{
+    struct thread *thread = this_thread;
+    if (!thread || !thread->share.region)
+        return;
+    if (thread->counting)
+        counter_source->stop(thread->source_state);
+    record_share(thread, clock_now_ns());
+    thread->share.region = NULL;
+}
+
+void share_may_miss_tasks(void)
+{
+    struct thread *thread = recording_thread();
+    if (thread)
+        counts_add(&thread->sink.counts, TRACE_MISSED_TASKS, 1);
+}
+
+static void prepare_source(struct region *region)
+{
+    if (counter_source->met_unknown_code && counter_source->met_unknown_code())
+        region_table_refresh();
+    if (!region->called) {
+        region->called = true;
+        if (counter_source->first_call)
+            counter_source->first_call(clock_now_ns());
+    }
+}
+
+bool call_begin(struct region *region)
+{
+    struct thread *thread = region ? recording_thread() : NULL;
+    if (!thread)
+        return false;
+    unsigned depth = thread->depth;
+    if (depth == CALL_DEPTH_MAX) {
+        log_warning(
+            "regions nest more than %d deep; deeper ones are charged to the one around them",
+            CALL_DEPTH_MAX);
+        return false;
+    }
+    struct call *call = &thread->calls[depth];
+    call->suspended = thread->share;
+    share_end();
+    if (region_is_counting(region))
+        prepare_source(region);
+    RELAXED_STORE(call->region, region);
+    RELAXED_STORE(call->threads, 1);
+    RELAXED_STORE(call->nested, call->suspended.region != NULL);
+    RELAXED_STORE(call->start_ns, clock_now_ns() - process_origin_ns);
+    atomic_store_explicit(&thread->depth, depth + 1, memory_order_release);
+    return true;
+}
+
+void call_set_threads(unsigned threads)
+{
+    struct thread *thread = this_thread;
+    if (thread && thread->depth)
+        RELAXED_STORE(thread->calls[thread->depth - 1].threads, threads);
+}
+
+void call_end(void)
+{
+    struct thread *thread = this_thread;
+    if (!thread || thread->depth == 0)
+        return; /* a child that was forked inside the call */
+    share_end();
+    unsigned depth = thread->depth - 1;
+    const struct call *call = &thread->calls[depth];
+    RELAXED_STORE(thread->depth, depth);
+    record(thread, &(struct event){
+                       .region = call->region->id,
+                       .flags = call->nested ? TRACE_EVENT_NESTED : 0,
+                       .start_ns = call->start_ns,
+                       .end_ns = clock_now_ns() - process_origin_ns,
+                       .team = call->threads,
+                   });
+    if (process_state == PROCESS_EXITED)
+        background_complete_trace();
+    if (call->suspended.region)
+        share_begin(call->suspended);
+}

@@ -1,0 +1,60 @@
+/* All that ompt/ needs of the preload. A region is a construct, a call is one run of it from fork
+ * to join, and a share is a stretch of one thread's work in a call. Every function acts on the
+ * calling thread, keeps errno, and does nothing when ucprof has stepped aside. */
+#ifndef UCPROF_REGION_H
+#define UCPROF_REGION_H
+
+#include "preload/modules.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct region_origin {
+    const void *body;      /* the outlined function, or NULL */
+    const void *call_site; /* names the region when there is no body */
+    const char *location;  /* libomp's source string, or NULL */
+};
+
+/* Never freed. */
+struct region {
+    unsigned id;
+    const struct module *module; /* NULL for code made at run time */
+    uintptr_t body, call_site;   /* ELF addresses in the module; 0 when unknown */
+    const char *location;
+    bool counted;                /* no filter leaves it out */
+    atomic_bool called;          /* in this process */
+    const void *_Atomic runtime; /* for ompt/ to remember where calls go */
+
+    /* For the table itself. */
+    uintptr_t key;
+    struct region *same_hash;
+};
+
+struct share {
+    struct region *region; /* NULL: the thread is in none */
+    unsigned index;        /* in the team */
+};
+
+/* NULL for a runtime's internal regions and for those that cannot be recorded. */
+struct region *region_find(const struct region_origin *origin);
+struct region *region_by_id(unsigned id);
+
+/* Names the runtime that holds this address in the trace. */
+void region_note_runtime(const void *address);
+
+/* Whether work is being counted, and so must end before share_end. */
+bool region_is_counting(const struct region *region);
+
+/* At the fork: suspends the thread's share. If it returns true, call_end must follow. */
+bool call_begin(struct region *region);
+void call_set_threads(unsigned threads);
+/* At the join: resumes the suspended share. */
+void call_end(void);
+
+void share_begin(struct share share);
+/* Does nothing outside a share. */
+void share_end(void);
+/* Before share_begin: says that the thread may run tasks of the call after that share ends. */
+void share_may_miss_tasks(void);
+
+#endif

@@ -1,0 +1,125 @@
+#include "preload/settings.h"
+
+#include "preload/platform/array.h"
+#include "preload/support/log.h"
+#include "preload/support/memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct settings settings;
+const char *const sampling_names[] = {"time", "sets", "off", NULL};
+
+/* Returns the value's place in the list, or fails with the list spelled out. */
+static int choose(const char *value, const char *const *names, struct failure *failure)
+{
+    char list[128] = "";
+    size_t length = 0;
+    for (int i = 0; names[i]; i++) {
+        if (strcasecmp(value, names[i]) == 0)
+            return i;
+        const char *separator = names[i + 1] ? ", " : " or ";
+        length +=
+            snprintf(list + length, sizeof list - length, "%s%s", i ? separator : "", names[i]);
+    }
+    return fail(failure, EINVAL, "it must be %s", list);
+}
+
+static int set_output(const char *value, struct failure *failure)
+{
+    char folder[PATH_MAX] = "";
+    bool relative = value[0] != '/' && getcwd(folder, sizeof folder);
+    if (strlen(folder) + strlen(value) + NAME_MAX >= sizeof settings.output)
+        return fail(failure, ENAMETOOLONG, "the path is too long");
+    char *end = stpcpy(stpcpy(stpcpy(settings.output, folder), relative ? "/" : ""), value);
+    while (end > settings.output + 1 && end[-1] == '/')
+        *--end = '\0';
+    return 0;
+}
+
+static int set_counters(const char *value, struct failure *failure)
+{
+    static const char *const names[] = {"auto", "pmu", "software", "none", NULL};
+    int choice = choose(value, names, failure);
+    if (choice >= 0)
+        settings.counters = choice;
+    return choice;
+}
+
+static int set_sampling(const char *value, struct failure *failure)
+{
+    int choice = choose(value, sampling_names, failure);
+    if (choice >= 0)
+        settings.sampling = choice;
+    return choice;
+}
+
+static int set_quiet(const char *value, struct failure *failure)
+{
+    static const char *const names[] = {"0", "1", "no", "yes", "false", "true", NULL};
+    int choice = choose(value, names, failure);
+    if (choice >= 0)
+        settings.quiet = choice % 2;
+    return choice;
+}
+
+static int set_caches(const char *value, struct failure *failure)
+{
+    return caches_parse(&settings.caches, value, failure);
+}
+
+static int keep_patterns(const char **patterns, const char *value, struct failure *failure)
+{
+    *patterns = memory_keep_string(value, strlen(value));
+    return *patterns ? 0 : fail(failure, ENOMEM, "there is no memory for it");
+}
+
+static int set_include(const char *value, struct failure *failure)
+{
+    return keep_patterns(&settings.include, value, failure);
+}
+
+static int set_exclude(const char *value, struct failure *failure)
+{
+    return keep_patterns(&settings.exclude, value, failure);
+}
+
+static int check_sysfs(const char *value, struct failure *failure)
+{
+    struct stat status;
+    if (stat(value, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    return fail(failure, ENOTDIR, "it is not a folder");
+}
+
+static const struct {
+    const char *name;
+    int (*set)(const char *value, struct failure *failure);
+    const char *otherwise;
+} variables[] = {
+    {"UCPROF_OUTPUT", set_output, "using ./ucprof-traces"},
+    {"UCPROF_COUNTERS", set_counters, "using auto"},
+    {"UCPROF_SAMPLING", set_sampling, "using time"},
+    {"UCPROF_CACHE", set_caches, "using this machine's caches (the form is 32K:8,256K:8,25M:20)"},
+    {"UCPROF_INCLUDE", set_include, "ignoring it"},
+    {"UCPROF_EXCLUDE", set_exclude, "ignoring it"},
+    {"UCPROF_SYSFS", check_sysfs, "what sysfs would tell stays unknown"},
+    {"UCPROF_QUIET", set_quiet, "using 0"},
+};
+
+void settings_read(void)
+{
+    struct failure failure;
+    set_output("ucprof-traces", &failure);
+    for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
+        const char *value = getenv(variables[i].name);
+        if (value && *value && variables[i].set(value, &failure) < 0)
+            log_warning_later("%s='%.200s' is not valid: %s; %s", variables[i].name, value,
+                              failure.text, variables[i].otherwise);
+    }
+}

@@ -1,0 +1,38 @@
+/* The UCPROF_* variables, as they were when the process started. */
+#ifndef UCPROF_SETTINGS_H
+#define UCPROF_SETTINGS_H
+
+#include "preload/platform/caches.h"
+
+#include <limits.h>
+#include <stdbool.h>
+
+enum counters_setting {
+    COUNTERS_AUTO,
+    COUNTERS_PMU,
+    COUNTERS_SOFTWARE,
+    COUNTERS_NONE
+};
+
+enum sampling {
+    SAMPLING_TIME,
+    SAMPLING_SETS,
+    SAMPLING_OFF
+};
+
+struct settings {
+    char output[PATH_MAX]; /* absolute, since the program may change its folder */
+    enum counters_setting counters;
+    enum sampling sampling;
+    struct caches caches;          /* none: this machine's */
+    const char *include, *exclude; /* NULL when not set */
+    bool quiet;
+};
+
+extern struct settings settings;
+extern const char *const sampling_names[];
+
+/* A bad value leaves the default, and a warning for the next log_release. */
+void settings_read(void);
+
+#endif

@@ -1,0 +1,52 @@
+/* What ucprof keeps for each thread that has been in a region. */
+#ifndef UCPROF_THREAD_H
+#define UCPROF_THREAD_H
+
+#include "preload/counters/source.h"
+#include "preload/region.h"
+#include "preload/trace/events.h"
+
+enum {
+    CALL_DEPTH_MAX = 64
+};
+
+struct call {
+    struct region *_Atomic region;
+    _Atomic uint64_t start_ns;
+    atomic_uint threads;
+    atomic_bool nested;
+    struct share suspended;
+};
+
+/* Never freed. The atomic members are those that the trace writer reads from its own thread. */
+struct thread {
+    struct counter_sink sink; /* first, so that a checkpoint finds its thread */
+    struct share share;
+    uint64_t share_start_ns;
+    bool counting;
+    int cpu;
+    void *_Atomic source_state;
+    atomic_uint depth;
+    struct call calls[CALL_DEPTH_MAX];
+
+    unsigned id;
+    atomic_bool taken;
+    struct thread *older;
+    struct event_ring events;
+};
+
+/* NULL until thread_adopt. */
+extern __thread struct thread *this_thread;
+
+/* Gives the calling thread a state, that of a thread that has left if there is one. Returns NULL
+ * when there is no room. */
+struct thread *thread_adopt(void);
+
+/* The start of the list of all states. */
+struct thread *thread_newest(void);
+
+/* Once, while the process has one thread or holds the region table's lock. */
+void threads_init(void);
+void threads_reset_after_fork(void);
+
+#endif

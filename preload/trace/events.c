@@ -1,0 +1,65 @@
+#include "preload/trace/events.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static uint8_t *put_counts(uint8_t *at, struct counts *counts)
+{
+    at = varint_put(at, counts->mask);
+    for (; counts->mask; counts->mask &= counts->mask - 1) {
+        uint64_t *value = &counts->value[__builtin_ctzll(counts->mask)];
+        at = varint_put(at, *value);
+        *value = 0;
+    }
+    return at;
+}
+
+static uint8_t *encode(uint8_t *at, const struct event *event, uint64_t previous_end_ns)
+{
+    bool has_counts = event->counts && event->counts->mask;
+    at = varint_put(at, event->region << TRACE_EVENT_FLAG_BITS | event->flags |
+                            (has_counts ? TRACE_EVENT_COUNTERS : 0));
+    at = varint_put(at, event->end_ns - previous_end_ns);
+    at = varint_put(at, event->end_ns - event->start_ns);
+    at = varint_put(at, event->team);
+    return has_counts ? put_counts(at, event->counts) : at;
+}
+
+static bool is_full(uint64_t used)
+{
+    return used > EVENT_RING_BYTES - EVENT_MAX_BYTES;
+}
+
+bool event_ring_is_full(const struct event_ring *ring)
+{
+    return is_full(ring->written - ring->taken);
+}
+
+bool event_ring_put(struct event_ring *ring, const struct event *event)
+{
+    uint64_t written = ring->written, used = written - ring->taken;
+    if (is_full(used)) {
+        if (event->counts)
+            *event->counts = (struct counts){0};
+        ring->lost_events++;
+        return false;
+    }
+    uint8_t *start = ring->bytes + written % EVENT_RING_BYTES;
+    uint8_t *end = encode(start, event, ring->previous_end_ns),
+            *wrap = ring->bytes + EVENT_RING_BYTES;
+    if (end > wrap)
+        memcpy(ring->bytes, wrap, end - wrap);
+    ring->previous_end_ns = event->end_ns;
+    atomic_store_explicit(&ring->written, written + (end - start), memory_order_release);
+    uint64_t now_used = used + (end - start);
+    return (used < EVENT_RING_BYTES / 2 && now_used >= EVENT_RING_BYTES / 2) || is_full(now_used);
+}
+
+void event_ring_take(struct event_ring *ring, uint8_t *destination)
+{
+    size_t size = ring->offered - ring->taken, offset = ring->taken % EVENT_RING_BYTES;
+    size_t before_wrap = MIN(size, EVENT_RING_BYTES - offset);
+    memcpy(destination, ring->bytes + offset, before_wrap);
+    memcpy(destination + before_wrap, ring->bytes, size - before_wrap);
+    ring->taken = ring->offered;
+}

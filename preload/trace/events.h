@@ -1,0 +1,40 @@
+/* A thread's encoded events on their way to the trace writer: one producer, one consumer. */
+#ifndef UCPROF_TRACE_EVENTS_H
+#define UCPROF_TRACE_EVENTS_H
+
+#include "preload/counters/counts.h"
+#include "preload/trace/varint.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum {
+    EVENT_RING_BYTES = 512 * 1024,
+    EVENT_MAX_BYTES = (5 + TRACE_COUNTERS) * VARINT_MAX_BYTES,
+};
+
+struct event {
+    unsigned region, flags, team;
+    uint64_t start_ns, end_ns;
+    struct counts *counts; /* cleared once recorded; may be NULL */
+};
+
+/* `written` and `taken` count bytes from the start and never wrap. */
+struct event_ring {
+    _Atomic uint64_t written, lost_events;
+    uint64_t previous_end_ns;
+    alignas(64) _Atomic uint64_t taken;
+    uint64_t offered; /* the writer's note of `written` */
+    alignas(64) uint8_t bytes[EVENT_RING_BYTES + EVENT_MAX_BYTES];
+};
+
+/* Returns true when the ring has just become half full, or full. A full ring loses the event. */
+bool event_ring_put(struct event_ring *ring, const struct event *event);
+
+bool event_ring_is_full(const struct event_ring *ring);
+
+/* Moves the bytes from `taken` up to `offered` out of the ring. */
+void event_ring_take(struct event_ring *ring, uint8_t *destination);
+
+#endif

@@ -1,0 +1,147 @@
+#include "preload/trace/info.h"
+
+#include "preload/modules.h"
+#include "preload/platform/array.h"
+#include "preload/platform/clock.h"
+#include "preload/platform/host.h"
+#include "preload/platform/sysfs.h"
+#include "preload/platform/version.h"
+#include "preload/support/memory.h"
+#include "preload/trace/format.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum {
+    CPUS_MAX = 8192,
+    COMMAND_LINE_MAX = 64 * 1024
+};
+
+/* Slurm's comes last: mpirun inside a job can hand one value to many ranks. */
+static const char *const rank_variables[] = {
+    "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK",    "PMI_RANK",
+    "PALS_RANKID",          "FLUX_TASK_RANK",      "SLURM_PROCID",
+};
+
+static struct trace_info *_Atomic first;
+static atomic_bool cpu_used[CPUS_MAX], cpus_changed;
+
+const struct trace_info *trace_info_after(const struct trace_info *previous)
+{
+    return previous ? previous->next : first;
+}
+
+void trace_info_add(const char *key, const char *value)
+{
+    struct trace_info *entry = memory_keep(sizeof *entry);
+    const char *copy = memory_keep_string(value, TRACE_STRING_MAX);
+    if (!entry || !copy)
+        return;
+    *entry = (struct trace_info){.key = key, .value = copy};
+    struct trace_info *_Atomic *link = &first, *occupant = NULL;
+    while (!atomic_compare_exchange_strong(link, &occupant, entry)) {
+        link = &occupant->next;
+        occupant = NULL;
+    }
+}
+
+void trace_info_add_once(const char *key, const char *value)
+{
+    for (const struct trace_info *entry = first; entry; entry = entry->next)
+        if (strcmp(entry->key, key) == 0 && strcmp(entry->value, value) == 0)
+            return;
+    trace_info_add(key, value);
+}
+
+static void add_number(const char *key, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    trace_info_add(key, text);
+}
+
+static void add_arguments(void)
+{
+    char *line = memory_map(COMMAND_LINE_MAX);
+    if (!line)
+        return;
+    read_text_file("/proc/self/cmdline", line, COMMAND_LINE_MAX - 1);
+    const char *end = line + COMMAND_LINE_MAX;
+    while (end > line && !end[-1])
+        end--;
+    for (const char *word = line; word < end; word += strlen(word) + 1)
+        trace_info_add("argument", word);
+    memory_unmap(line, COMMAND_LINE_MAX);
+}
+
+static void add_rank(void)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(rank_variables); i++) {
+        const char *rank = getenv(rank_variables[i]);
+        if (rank && *rank && rank[strspn(rank, "0123456789")] == '\0') {
+            trace_info_add("rank", rank);
+            return;
+        }
+    }
+}
+
+void trace_info_describe_process(uint64_t age_ns)
+{
+    struct host host;
+    host_probe(&host);
+    const struct module *program = modules_find(getauxval(AT_ENTRY));
+    trace_info_add("ucprof", UCPROF_VERSION);
+    trace_info_add("program", program ? program->path : "");
+    add_arguments();
+    trace_info_add("host", host.name);
+    add_number("pid", getpid());
+    add_number("started", clock_read_ns(CLOCK_REALTIME) - age_ns);
+    add_rank();
+    trace_info_add("cpu", host.cpu);
+    add_number("cpus", host.cpus);
+    trace_info_add("caches", host.caches);
+}
+
+void trace_info_note_cpu(int cpu)
+{
+    if (cpu >= 0 && cpu < CPUS_MAX && !cpu_used[cpu]) {
+        cpu_used[cpu] = true;
+        cpus_changed = true;
+    }
+}
+
+bool trace_info_list_cpus(char *list, size_t size)
+{
+    if (!atomic_exchange(&cpus_changed, false))
+        return false;
+    size_t length = 0;
+    for (int cpu = 0; cpu < CPUS_MAX && length + sizeof ",0000-0000" < size; cpu++) {
+        if (!cpu_used[cpu])
+            continue;
+        length += sprintf(list + length, "%s%d", length ? "," : "", cpu);
+        int start = cpu;
+        while (cpu + 1 < CPUS_MAX && cpu_used[cpu + 1])
+            cpu++;
+        if (cpu > start)
+            length += sprintf(list + length, "-%d", cpu);
+    }
+    return length > 0;
+}
+
+void trace_info_reset_after_fork(void)
+{
+    if (!first)
+        return;
+    /* The child's regions are known already, and will not name their runtime again. */
+    const struct trace_info *inherited = first;
+    first = NULL;
+    for (; inherited; inherited = inherited->next)
+        if (strcmp(inherited->key, "runtime") == 0)
+            trace_info_add(inherited->key, inherited->value);
+    for (int cpu = 0; cpu < CPUS_MAX; cpu++)
+        cpu_used[cpu] = false;
+}

@@ -1,0 +1,31 @@
+/* The keys and values by which a trace describes itself. Any thread may add to them. */
+#ifndef UCPROF_TRACE_INFO_H
+#define UCPROF_TRACE_INFO_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct trace_info {
+    const char *key, *value;
+    struct trace_info *_Atomic next;
+};
+
+/* The key must outlive the process; the value is copied. */
+void trace_info_add(const char *key, const char *value);
+void trace_info_add_once(const char *key, const char *value);
+
+/* The command, the host and the rank. The trace's clock shows age_ns at this moment. */
+void trace_info_describe_process(uint64_t age_ns);
+
+/* The entry after this one, or the first after NULL. */
+const struct trace_info *trace_info_after(const struct trace_info *previous);
+
+void trace_info_note_cpu(int cpu);
+
+/* Lists the CPUs noted so far. Returns false if that has not changed since the last call. */
+bool trace_info_list_cpus(char *list, size_t size);
+
+void trace_info_reset_after_fork(void);
+
+#endif

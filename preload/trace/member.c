@@ -1,0 +1,107 @@
+#include "preload/trace/member.h"
+
+#include "preload/platform/array.h"
+#include "preload/support/memory.h"
+#include "preload/support/private_library.h"
+#include "preload/trace/file.h"
+#include "preload/trace/varint.h"
+
+#include <errno.h>
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    GZIP_WINDOW_BITS = 15 + 16,
+    MEMORY_LEVEL = 8,
+    PACKED_MAX = TRACE_MEMBER_MAX + TRACE_MEMBER_MAX / 8,
+    CHUNK_HEAD_MAX = 2 * VARINT_MAX_BYTES,
+};
+
+static struct {
+    __typeof__(deflateInit2_) *init;
+    __typeof__(deflate) *deflate;
+    __typeof__(deflateReset) *reset;
+} zlib;
+
+static struct member {
+    z_stream stream;
+    uint64_t position;
+    int error;
+    enum trace_chunk chunk_type;
+    uint8_t *at, *first_chunk;
+    uint8_t plain[TRACE_MEMBER_MAX], packed[PACKED_MAX];
+} * member;
+
+static void *allocate(void *unused, unsigned count, unsigned size)
+{
+    (void)unused;
+    return memory_keep((size_t)count * size);
+}
+
+static void keep(void *unused, void *memory)
+{
+    (void)unused, (void)memory;
+}
+
+static void start_member(uint8_t *at)
+{
+    member->at = member->first_chunk = varint_put(at, member->position++);
+}
+
+int member_open(struct failure *failure)
+{
+    const struct library_function functions[] = {
+        {"deflateInit2_", &zlib.init}, {"deflate", &zlib.deflate}, {"deflateReset", &zlib.reset}};
+    if (!zlib.reset &&
+        private_library_load("libz.so.1", functions, ARRAY_LENGTH(functions), failure) < 0)
+        return -ENOENT;
+    member = memory_map(sizeof *member);
+    if (member)
+        member->stream = (z_stream){.zalloc = allocate, .zfree = keep};
+    /* Times seldom repeat: searching for matches costs several times more and gains little. */
+    if (!member || zlib.init(&member->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
+                             MEMORY_LEVEL, Z_HUFFMAN_ONLY, ZLIB_VERSION, sizeof(z_stream)) != Z_OK)
+        return fail(failure, ENOMEM, "out of memory");
+    uint8_t *at = mempcpy(member->plain, TRACE_MAGIC, strlen(TRACE_MAGIC));
+    start_member(varint_put(varint_put(at, TRACE_VERSION), TRACE_OLDEST_READER));
+    return 0;
+}
+
+static int pack_and_append(void)
+{
+    z_stream *stream = &member->stream;
+    zlib.reset(stream);
+    stream->next_in = member->plain;
+    stream->avail_in = member->at - member->plain;
+    stream->next_out = member->packed;
+    stream->avail_out = sizeof member->packed;
+    if (zlib.deflate(stream, Z_FINISH) != Z_STREAM_END)
+        return -ENOBUFS;
+    return trace_file_append(member->packed, stream->total_out);
+}
+
+int member_finish(void)
+{
+    if (member->at != member->first_chunk) {
+        if (!member->error)
+            member->error = pack_and_append();
+        start_member(member->plain);
+    }
+    return member->error;
+}
+
+uint8_t *member_begin_chunk(enum trace_chunk type, size_t largest)
+{
+    if (CHUNK_HEAD_MAX + largest > (size_t)(member->plain + TRACE_MEMBER_MAX - member->at))
+        member_finish();
+    member->chunk_type = type;
+    return member->at + CHUNK_HEAD_MAX;
+}
+
+void member_end_chunk(const uint8_t *end)
+{
+    const uint8_t *payload = member->at + CHUNK_HEAD_MAX;
+    size_t size = end - payload;
+    uint8_t *at = varint_put(varint_put(member->at, member->chunk_type), size);
+    member->at = (uint8_t *)memmove(at, payload, size) + size;
+}

@@ -1,0 +1,21 @@
+/* Collects chunks and appends them to the file as gzip members. One thread at a time may use it. */
+#ifndef UCPROF_TRACE_MEMBER_H
+#define UCPROF_TRACE_MEMBER_H
+
+#include "preload/platform/failure.h"
+#include "preload/trace/format.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Loads zlib and starts the first member. Returns 0 or -errno. */
+int member_open(struct failure *failure);
+
+/* Returns room for a payload of at most this size; member_end_chunk takes its real end. */
+uint8_t *member_begin_chunk(enum trace_chunk type, size_t largest);
+void member_end_chunk(const uint8_t *end);
+
+/* Writes what was collected. Returns the first error since member_open, or 0. */
+int member_finish(void);
+
+#endif

@@ -259,6 +259,7 @@ EOF
     fails_with 1 'pentium.*icelake-sp' report --machine pentium traces
     fails_with 1 missing/report report -o missing/report traces
     fails_with 1 'name of a trace' report -o traces/a.ucprof.gz traces
+    fails_with 1 'of an input' report -o kept ./kept
     fails_with 1 /dev/full report -o /dev/full traces
     [[ $(<kept) == old ]]
     "$UCPROF" report -o /dev/stdout traces | grep '^solve'

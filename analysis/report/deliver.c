@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     PRINTED_WARNINGS_MAX = 20
@@ -20,13 +21,31 @@ static bool goes_to_file(const struct report_request *request)
            strcmp(request->output, "/dev/stdout") != 0;
 }
 
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return other && stat(one, &a) == 0 && S_ISREG(a.st_mode) && stat(other, &b) == 0 &&
+           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+static bool would_replace_input(const struct report_request *request)
+{
+    const struct text_list *paths = &request->inputs.paths;
+    for (size_t i = 0; i < paths->count; i++)
+        if (is_same_file(request->output, paths->items[i]))
+            return true;
+    return has_trace_suffix(request->output) ||
+           is_same_file(request->output, request->machine_name);
+}
+
 int report_check_request(const struct report_request *request)
 {
     struct machine machine;
     struct failure failure;
-    if (goes_to_file(request) && has_trace_suffix(request->output))
-        return message_failed("%s is the name of a trace; write the report to another file",
-                              request->output);
+    if (goes_to_file(request) && would_replace_input(request))
+        return message_failed(
+            "%s is the name of a trace or of an input; write the report to another file",
+            request->output);
     if ((request->machine_name && machine_by_name(&machine, request->machine_name, &failure) < 0) ||
         (goes_to_file(request) && save_text_check(request->output, &failure) < 0))
         return message_failed("%s", failure.text);

@@ -14,11 +14,14 @@ struct lane_part {
     unsigned threads;
 };
 
+struct lane_time {
+    double inside, outside; /* of regions */
+};
+
 struct merge {
     struct report *report;
     const struct processes *processes;
-    struct text_list host_names;
-    size_t *host_of;        /* by process, an index into host_names */
+    size_t *host_of;        /* by process; equal names have equal numbers */
     struct lane_part *part; /* by lane, for the region at hand */
     bool *host_seen;        /* by host, likewise */
 };
@@ -103,7 +106,7 @@ static void compare_lanes(struct merge *merge, struct report_region *region)
         if (++ranks->count == 1 || part->seconds > region->seconds) {
             region->seconds = part->seconds;
             ranks->slowest_rank = part->process->rank;
-            ranks->slowest_host = merge->host_names.items[host];
+            ranks->slowest_host = part->process->host.name;
         }
         spread_add(&ranks->seconds, part->seconds, ranks->count);
         spread_add(&ranks->flops, part->flops, ranks->count);
@@ -129,11 +132,24 @@ static void merge_region(struct merge *merge, size_t construct)
     *APPEND(report->regions, report->region_count) = region;
 }
 
+static void number_hosts(struct merge *merge)
+{
+    struct report *report = merge->report;
+    struct text_list names = {0};
+    for (size_t i = 0; i < merge->processes->count; i++) {
+        const struct host *host = &merge->processes->items[i].host;
+        merge->host_of[i] = text_list_intern(&names, host->name);
+        if (!*report->host.cpu)
+            report->host = *host;
+    }
+    report->host_count = names.count;
+    text_list_free(&names);
+}
+
 static void time_busiest_lane(struct report *report, const struct processes *processes)
 {
-    struct lane_time {
-        double inside, outside;
-    } *lanes = allocate_zeroed(report->rank_count, sizeof *lanes), *busiest = lanes;
+    struct lane_time *lanes = allocate_zeroed(report->rank_count, sizeof *lanes);
+    const struct lane_time *busiest = lanes;
     for (size_t i = 0; i < processes->count; i++) {
         const struct process *process = &processes->items[i];
         struct lane_time *lane = &lanes[process->lane];
@@ -164,21 +180,14 @@ void merge_processes(struct report *report, const struct processes *processes)
         .part = allocate_zeroed(report->rank_count, sizeof *merge.part),
         .host_seen = allocate_zeroed(processes->count, sizeof *merge.host_seen),
     };
-    for (size_t i = 0; i < processes->count; i++) {
-        const struct process *process = &processes->items[i];
-        merge.host_of[i] = text_list_intern(&merge.host_names, process->host.name);
-        if (!*report->host.cpu)
-            report->host = process->host;
-    }
+    number_hosts(&merge);
     report->command = copy_text(processes->items[0].command);
     report->process_count = processes->count;
-    report->host_count = merge.host_names.count;
     time_busiest_lane(report, processes);
     for (size_t construct = 0; construct < catalog_count(report->catalog); construct++)
         merge_region(&merge, construct);
     if (report->regions)
         qsort(report->regions, report->region_count, sizeof *report->regions, compare_times);
-    text_list_free(&merge.host_names);
     free(merge.host_of);
     free(merge.part);
     free(merge.host_seen);

@@ -43,17 +43,17 @@ lines_are_right() {
 }
 
 @test "stripped code is module+offset until its debug file is found" {
-    gcc -O2 -g -fopenmp -rdynamic -Wl,--build-id=0xabcdef0123 -o app "$SOURCE"
+    gcc -O2 -g -fopenmp -rdynamic -Wl,--build-id=0xabcdef0123456789 -o app "$SOURCE"
     offset=$(nm app | awk '$3 ~ /^ends_with_region._omp_fn/ { sub(/^0*/, "", $1); print $1 }')
     objcopy --only-keep-debug app app.debug
     strip app
     profile ./app
-    region_has "app+0x$offset" '.calls == 2 and .file == null and .build_id == "abcdef0123"
+    region_has "app+0x$offset" '.calls == 2 and .file == null and .build_id == "abcdef0123456789"
         and .exported_function == "ends_with_region"'
     report_has '.regions | all(.name | startswith("app+0x"))'
 
     mkdir -p debug/.build-id/ab
-    cp app.debug debug/.build-id/ab/cdef0123.debug
+    cp app.debug debug/.build-id/ab/cdef0123456789.debug
     "$UCPROF" report --format json --debug-dir debug ucprof-traces >report.json
     lines_are_right
 

@@ -33,7 +33,12 @@ static int run_report(int argc, char **argv)
     if (optind == argc)
         return message_usage("report", "name a trace or a folder, such as ucprof-traces");
     request.inputs.paths = (struct text_list){argc - optind, argv + optind};
-    return report_check_request(&request) ?: report_deliver(&request);
+    if (report_check_request(&request) != EXIT_DONE)
+        return EXIT_FAILED;
+    struct report report;
+    int status = report_build(&report, &request) ?: report_publish(&report, &request);
+    report_free(&report);
+    return status;
 }
 
 COMMAND(report, "show the regions of traces, their bounds and caps", run_report);

@@ -96,16 +96,28 @@ static struct launch_result run_twice(char **command, const struct run_folder *f
     return result;
 }
 
+static void explain_no_regions(const char *program)
+{
+    message("no region was seen: %s %s", program, diagnose_no_regions(program));
+}
+
 static void report_on(const struct run_request *request, const struct text_list *traces)
 {
-    if (traces->count == 1)
-        message("the trace is %s", traces->items[0]);
-    else
-        message("%zu traces are in %s", traces->count, request->output);
-    struct report_request report = request->report;
-    report.inputs.paths = *traces;
-    report.inputs.are_listed = true;
-    report_deliver(&report);
+    struct report_request wanted = request->report;
+    wanted.inputs.paths = *traces;
+    wanted.inputs.are_listed = true;
+    struct report report;
+    bool built = report_build(&report, &wanted) == EXIT_DONE;
+    if (built && report.region_count == 0) {
+        explain_no_regions(request->command[0]);
+    } else if (built) {
+        if (traces->count == 1)
+            message("the trace is %s", traces->items[0]);
+        else
+            message("%zu traces are in %s", traces->count, request->output);
+        report_publish(&report, &wanted);
+    }
+    report_free(&report);
 }
 
 static int profile(const struct run_request *request, const char *library)
@@ -130,8 +142,7 @@ static int profile(const struct run_request *request, const char *library)
     if (traces.count > 0)
         report_on(request, &traces);
     else if (result.started)
-        message("no region was seen: %s %s", request->command[0],
-                diagnose_no_regions(request->command[0]));
+        explain_no_regions(request->command[0]);
     text_list_free(&traces);
     return result.status;
 }

@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     REPORT_FORMAT_VERSION = 1,
@@ -196,10 +197,9 @@ static json_t *machine_object(const struct machine *machine)
     return object;
 }
 
-void print_json_report(FILE *out, const struct report *report, const struct print_options *options)
+static json_t *program_object(const struct report *report)
 {
-    (void)options;
-    json_t *object = json_object(), *regions = json_array();
+    json_t *object = json_object();
     set(object, "format", text("ucprof-report"));
     set(object, "version", json_integer(REPORT_FORMAT_VERSION));
     set(object, "ucprof", text(UCPROF_VERSION));
@@ -210,16 +210,36 @@ void print_json_report(FILE *out, const struct report *report, const struct prin
     set(object, "seconds", real(report->seconds));
     set(object, "seconds_outside_regions", real(report->seconds_outside));
     set(object, "machine", machine_object(report->machine));
-    for (size_t i = 0; i < report->region_count; i++)
-        append(regions, region_object(report, &report->regions[i]));
-    set(object, "regions", regions);
     set(object, "cap", cap(report, report->cap));
     set(object, "advice", texts(&report->advice));
     set(object, "notes", texts(&report->notes));
     set(object, "warnings", texts(&report->warnings));
-    /* As ASCII, no character of a name can act on a terminal. */
-    json_dumpf(object, out,
-               JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS));
-    fputc('\n', out);
-    json_decref(object);
+    return object;
+}
+
+/* Prints and frees a value, with `indent` before each line after the first. As ASCII, no character
+ * of a name can act on a terminal. */
+static void print_value(FILE *out, json_t *value, size_t flags, const char *indent)
+{
+    flags |= JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(SIGNIFICANT_DIGITS);
+    char *lines = must_have(json_dumps(value, flags)), *rest = lines;
+    fputs(strsep(&rest, "\n"), out);
+    while (rest && *rest)
+        fprintf(out, "\n%s%s", indent, strsep(&rest, "\n"));
+    free(lines);
+    json_decref(value);
+}
+
+/* One region at a time, since a tree of thousands would take gigabytes. */
+void print_json_report(FILE *out, const struct report *report, const struct print_options *options)
+{
+    (void)options;
+    fputc('{', out);
+    print_value(out, program_object(report), JSON_EMBED, "");
+    fputs(",\n  \"regions\": [", out);
+    for (size_t i = 0; i < report->region_count; i++) {
+        fputs(i ? ",\n    " : "\n    ", out);
+        print_value(out, region_object(report, &report->regions[i]), 0, "    ");
+    }
+    fputs("\n  ]\n}\n", out);
 }

@@ -2,6 +2,7 @@
 #include "analysis/formats/layout.h"
 #include "analysis/formats/text_tables.h"
 #include "analysis/memory.h"
+#include "analysis/model/uncore_reference.h"
 #include "preload/platform/array.h"
 
 #include <math.h>
@@ -79,6 +80,19 @@ static void add_count_source(struct text_list *lines, const char *figure, const 
     free(line);
 }
 
+static void add_roof_source(struct text_list *lines, const struct machine *machine)
+{
+    const struct uncore_reference *reference = uncore_reference_find(machine->host.name);
+    if (reference && strcmp(machine->source, reference->machine.source) == 0)
+        text_list_add(lines, "Roofs: of %s, not of this machine; %s", reference->name,
+                      reference->assumed);
+    else if (strcmp(machine->source, MACHINE_STATED) == 0)
+        text_list_add(lines, "Roofs: as the machine profile states them");
+    else
+        text_list_add(lines, "Roofs: %s%s", machine->source,
+                      machine->quick ? " (quick bench)" : "");
+}
+
 static void print_list(FILE *out, const char *label, const struct text_list *list)
 {
     if (list->count)
@@ -101,8 +115,7 @@ static void print_sources(FILE *out, const struct report *report)
         add_count_source(&lines, "Bytes", report->regions[i].total.counts.bytes_source);
     }
     if (report->machine)
-        text_list_add(&lines, "Roofs: %s%s", report->machine->source,
-                      report->machine->quick ? " (quick bench)" : "");
+        add_roof_source(&lines, report->machine);
     if (report_cap_reference(report))
         text_list_add(&lines, "Caps: modelled, a what-if from the reference platform %s",
                       report_cap_reference(report));

@@ -100,7 +100,8 @@ static void advise_on_missing_roofs(struct report *report)
 void advice_add(struct report *report)
 {
     if (report->region_count == 0) {
-        text_list_add(&report->advice, "No call of a region was recorded; profile again.");
+        text_list_add(&report->advice,
+                      "No call of a region was recorded; 'ucprof run' can say why.");
         return;
     }
     advise_on_time(report);

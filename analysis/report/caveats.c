@@ -1,6 +1,7 @@
 #include "analysis/report/caveats.h"
 
 #include "microbench/machine_cache.h"
+#include "preload/platform/clock.h"
 
 #include <math.h>
 #include <string.h>
@@ -53,12 +54,15 @@ static unsigned largest_team(const struct process *process)
     return threads;
 }
 
+/* In a short run, even threads that are free to move may all stay on one CPU. */
 static void warn_of_crowded_ranks(struct report *report, const struct processes *processes)
 {
     for (size_t i = 0; i < processes->count; i++) {
         const struct process *process = &processes->items[i];
         unsigned cpus = process->allowed_cpus, threads = largest_team(process);
-        if (process->rank != NO_RANK && cpus > 0 && cpus < threads && cpus < process->host.cpus) {
+        bool is_long = process->ended_ns - process->started_ns >= NS_PER_SECOND;
+        if (process->rank != NO_RANK && is_long && cpus > 0 && cpus < threads &&
+            cpus < process->host.cpus) {
             text_list_add(&report->warnings,
                           "rank %ld ran %u threads on %u CPU%s; give each rank a core a thread "
                           "(mpirun --map-by slot:PE=%u, srun --cpus-per-task=%u)",

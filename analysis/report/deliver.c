@@ -68,6 +68,12 @@ static int build(struct report *report, const struct report_request *request,
     return 0;
 }
 
+int report_build(struct report *report, const struct report_request *request)
+{
+    struct failure failure;
+    return build(report, request, &failure) < 0 ? message_failed("%s", failure.text) : EXIT_DONE;
+}
+
 static int save(const struct report *report, const struct report_request *request,
                 struct failure *failure)
 {
@@ -90,18 +96,13 @@ static void print_warnings(const struct text_list *warnings)
                 warnings->count - PRINTED_WARNINGS_MAX);
 }
 
-int report_deliver(const struct report_request *request)
+int report_publish(const struct report *report, const struct report_request *request)
 {
-    struct report report;
     struct failure failure;
-    int result = build(&report, request, &failure);
-    if (result == 0) {
-        print_warnings(&report.warnings);
-        if (goes_to_file(request))
-            result = save(&report, request, &failure);
-        else
-            request->print(stdout, &report, &request->print_options);
-    }
-    report_free(&report);
-    return result < 0 ? message_failed("%s", failure.text) : EXIT_DONE;
+    print_warnings(&report->warnings);
+    if (!goes_to_file(request))
+        request->print(stdout, report, &request->print_options);
+    else if (save(report, request, &failure) < 0)
+        return message_failed("%s", failure.text);
+    return EXIT_DONE;
 }

@@ -1,13 +1,17 @@
-/* Takes a request all the way: reads the inputs, finds the machine, warns and prints. */
+/* The steps from a request to a printed report. Each says what went wrong, and returns an exit
+ * status. */
 #ifndef UCPROF_ANALYSIS_REPORT_DELIVER_H
 #define UCPROF_ANALYSIS_REPORT_DELIVER_H
 
 #include "analysis/report/request.h"
 
-/* Finds a bad machine or output before any long work. Returns an exit status. */
+/* Finds a bad machine or output before any long work. */
 int report_check_request(const struct report_request *request);
 
-/* Returns an exit status. */
-int report_deliver(const struct report_request *request);
+/* Reads the inputs, finds the machine and assesses. The report must be freed in any case. */
+int report_build(struct report *report, const struct report_request *request);
+
+/* Prints the warnings, then the report. */
+int report_publish(const struct report *report, const struct report_request *request);
 
 #endif

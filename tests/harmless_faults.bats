@@ -108,7 +108,7 @@ run_beside_planted() {
 
 @test "a low ulimit -v" {
     export OMP_STACKSIZE=1M MALLOC_ARENA_MAX=1
-    for mib in 32 64 256; do
+    for mib in 32 40 64 80 256; do
         LIMITS="-v $((mib * 1024))" MAY_WARN=1 harmless @/constructs every_directive
         in_runs software warned_or counted barriers 1 100000
     done

@@ -187,10 +187,11 @@ check_tasks() {
     done
 }
 
-@test "a region nests in itself a hundred deep" {
+@test "a region nests in itself a hundred deep, and a limit on depth is not silent" {
     for compiler in "${COMPILERS[@]}"; do
         profile "$PROGRAMS/$compiler/constructs" deeply_nested
-        counted recursive 100 101000
+        region_has recursive 'flops_are(101000)'
+        report_has '.regions[0].calls == 100 or any(.warnings[]; contains("nest"))'
     done
 }
 

@@ -11,16 +11,18 @@
 #define FLOPS 3000
 #endif
 
+static volatile double step = 0.5;
+
 /* Returns 100, unless the team was started in another runtime than the one that this code asks. */
 NOINLINE static int REGION(void)
 {
     int iterations = 0;
 #pragma omp parallel for reduction(+ : iterations)
     for (int i = 0; i < 100; i++) {
-        volatile double value = 0.5;
+        double sum = 0;
         for (int flop = 0; flop < FLOPS; flop++)
-            value = value + 0.25;
-        iterations += omp_in_parallel();
+            sum += step;
+        iterations += omp_in_parallel() && sum > 0;
     }
     return iterations;
 }

@@ -94,3 +94,21 @@ EOF
         region_has from_header ".calls == 2 and .line == 4 and .file == \"$PWD/shared.h\""
     done
 }
+
+@test "instances of a template are apart, and both paths of an if clause are together" {
+    cat >app.cpp <<'EOF'
+volatile int seen;
+template <class Number> void mark(Number number)
+{
+#pragma omp parallel if (number > 1)
+    seen = 1;
+}
+int main() { mark(seen + 5); mark(seen - 5); mark(2.0); }
+EOF
+    for compiler in g++ clang++; do
+        "$compiler" -O1 -g -fopenmp -o app app.cpp
+        profile ./app
+        region_has 'mark<int>' '.calls == 2 and .line == 4'
+        region_has 'mark<double>' '.calls == 1 and .line == 4'
+    done
+}

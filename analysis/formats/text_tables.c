@@ -3,6 +3,7 @@
 #include "analysis/formats/layout.h"
 #include "analysis/memory.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,8 @@ static char *title_of(const struct construct *construct)
         return format_text("%s %s:%u", construct->name, basename(directive->file), directive->line);
     if (directive->exported_function)
         return format_text("%s in %s", construct->name, directive->exported_function);
+    if (directive->function)
+        return format_text("%s at 0x%" PRIx64, construct->name, construct->offset);
     return copy_text(construct->name);
 }
 

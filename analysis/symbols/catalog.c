@@ -61,8 +61,7 @@ static int compare_places(const void *one, const void *other)
 {
     const struct directive *a = ((const struct place *)one)->directive;
     const struct directive *b = ((const struct place *)other)->directive;
-    int order = ORDER(a->line, b->line) ?: ORDER(a->column, b->column);
-    return order ?: strcmp(a->function, b->function) ?: strcmp(a->file, b->file);
+    return ORDER(a->line, b->line) ?: strcmp(a->function, b->function) ?: strcmp(a->file, b->file);
 }
 
 static void *tree_find(void *const *tree, const void *key, comparison_fn_t compare)

@@ -9,7 +9,8 @@
 #include <string.h>
 
 enum {
-    NESTING_MAX = 16
+    NESTING_MAX = 16,
+    NEIGHBOURHOOD_BYTES = 1 << 16,
 };
 
 static char *full_path(const char *folder, const char *file)
@@ -25,8 +26,7 @@ static void take_location(struct directive *directive, const char *location, con
     enum {
         FUNCTION,
         LINE,
-        COLUMN,
-        FIELDS = COLUMN + 3
+        FIELDS = LINE + 4 /* then the column and two empty ones */
     };
     char *text = copy_text(location);
     char *fields[FIELDS];
@@ -37,7 +37,6 @@ static void take_location(struct directive *directive, const char *location, con
         directive->file = full_path(folder, text + 1);
         directive->function = *fields[FUNCTION] ? copy_text(fields[FUNCTION]) : NULL;
         directive->line = strtoul(fields[LINE], NULL, 10);
-        directive->column = strtoul(fields[COLUMN], NULL, 10);
     }
     free(text);
 }
@@ -54,16 +53,19 @@ static char *name_from_body(const struct binary *binary, uint64_t body,
 
 static char *name_from_code(const struct binary *binary, const struct trace_region *region)
 {
+    const struct elf_functions *all = &binary->functions;
+    /* The neighbours come first, since the call site can lie in a caller that inlined the holder.
+     */
     const struct elf_function *holder =
-        holder_by_call_site(binary->code, &binary->functions, region->call_site, region->body);
-    if (!holder)
-        holder = holder_by_search(binary->code, &binary->functions, region->body);
+        holder_by_search(binary->code, all, region->body, NEIGHBOURHOOD_BYTES);
+    holder = holder ?: holder_by_call_site(binary->code, all, region->call_site, region->body);
+    holder = holder ?: holder_by_search(binary->code, all, region->body, UINT64_MAX);
     /* The holder of a nested region is the body of the outer one. */
     for (unsigned depth = 0; holder && depth < NESTING_MAX; depth++) {
         char *name = symbol_source_name(holder->name);
         if (name)
             return name;
-        holder = holder_by_search(binary->code, &binary->functions, holder->address);
+        holder = holder_by_search(binary->code, all, holder->address, UINT64_MAX);
     }
     return NULL;
 }
@@ -80,13 +82,27 @@ static uint64_t telling_address(const struct binary *binary, const struct trace_
     return holder == elf_function_at(&binary->functions, call) ? call : 0;
 }
 
+/* A location names neither a template's arguments nor a lambda. DWARF does, at the call site. */
+static void refine_name(struct directive *directive, const struct binary *binary,
+                        uint64_t call_site)
+{
+    struct debug_place place = debug_place_at(call_site ? binary->dwarf : NULL, call_site - 1);
+    if (place.function && place.file && place.line == directive->line &&
+        strcmp(basename(place.file), basename(directive->file)) == 0) {
+        free(directive->function);
+        directive->function = symbol_source_name(place.function);
+    }
+}
+
 struct directive directive_find(const struct binary *binary, const struct trace_region *region)
 {
     uint64_t address = telling_address(binary, region);
     struct debug_place place = debug_place_at(address ? binary->dwarf : NULL, address);
     struct directive directive = {.unit = place.unit};
     take_location(&directive, region->location, place.folder);
-    if (!directive.file && place.file) {
+    if (directive.file) {
+        refine_name(&directive, binary, region->call_site);
+    } else if (place.file) {
         directive.file = full_path(place.folder, place.file);
         directive.line = place.line;
     }

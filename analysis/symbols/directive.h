@@ -8,7 +8,7 @@
 struct directive {
     char *function;
     char *file;
-    unsigned line, column;
+    unsigned line;
     uint64_t unit;           /* tells the compilation units of a module apart */
     char *exported_function; /* in stripped code: the exported function that starts the region */
 };

@@ -18,10 +18,11 @@ static const struct call_encoding {
     {EM_PPC64, 4, -1, 0xfc000003, 0x48000001, 26, 1, 4},
 };
 
-static unsigned machine_of(Elf *code)
+static GElf_Ehdr header_of(Elf *code)
 {
-    GElf_Ehdr header;
-    return gelf_getehdr(code, &header) ? header.e_machine : EM_NONE;
+    GElf_Ehdr header = {0};
+    gelf_getehdr(code, &header);
+    return header;
 }
 
 static uint32_t word_at(const uint8_t *bytes)
@@ -37,7 +38,7 @@ static uint64_t call_target(Elf *code, uint64_t call_site)
     for (size_t i = 0; i < ARRAY_LENGTH(call_encodings); i++) {
         const struct call_encoding *call = &call_encodings[i];
         const uint8_t *bytes = elf_file_bytes(code, call_site - call->length, call->length);
-        if (call->machine != machine_of(code) || !bytes)
+        if (call->machine != header_of(code).e_machine || !bytes)
             continue;
         uint32_t word = word_at(bytes + call->length - sizeof word);
         if ((call->first_byte >= 0 && bytes[0] != call->first_byte) ||
@@ -50,13 +51,16 @@ static uint64_t call_target(Elf *code, uint64_t call_site)
     return 0;
 }
 
-/* On x86-64 an address is one 32-bit field, relative to the field's end or absolute. */
+/* On x86-64 that is `lea distance(%rip)`, or an immediate in a program with fixed addresses. */
 static bool takes_address(Elf *code, const struct elf_function *function, uint64_t address)
 {
     const uint8_t *bytes = elf_file_bytes(code, function->address, function->size);
-    for (uint64_t end = sizeof(uint32_t); bytes && end <= function->size; end++) {
-        uint32_t field = word_at(bytes + end - sizeof field);
-        if (field == (uint32_t)(address - function->address - end) || field == address)
+    bool is_fixed = header_of(code).e_type == ET_EXEC;
+    for (uint64_t at = 1; bytes && at + sizeof(uint32_t) <= function->size; at++) {
+        uint32_t field = word_at(bytes + at);
+        uint32_t distance = address - (function->address + at + sizeof field);
+        bool is_lea = at > 1 && bytes[at - 2] == 0x8d && (bytes[at - 1] & 0xc7) == 0x05;
+        if (is_lea ? field == distance : is_fixed && field == address)
             return true;
     }
     return false;
@@ -69,7 +73,7 @@ const struct elf_function *holder_by_call_site(Elf *code, const struct elf_funct
         elf_function_at(functions, call_target(code, call_site)),
         elf_function_at(functions, call_site - 1),
     };
-    bool can_check = body && machine_of(code) == EM_X86_64;
+    bool can_check = body && header_of(code).e_machine == EM_X86_64;
     for (size_t i = 0; i < ARRAY_LENGTH(candidates); i++)
         if (candidates[i] && (!can_check || takes_address(code, candidates[i], body)))
             return candidates[i];
@@ -77,14 +81,16 @@ const struct elf_function *holder_by_call_site(Elf *code, const struct elf_funct
 }
 
 const struct elf_function *holder_by_search(Elf *code, const struct elf_functions *functions,
-                                            uint64_t body)
+                                            uint64_t body, uint64_t reach)
 {
     const struct elf_function *smallest = NULL;
-    if (!body || machine_of(code) != EM_X86_64)
+    if (!body || header_of(code).e_machine != EM_X86_64)
         return NULL;
     for (size_t i = 0; i < functions->count; i++) {
         const struct elf_function *function = &functions->items[i];
-        if ((!smallest || function->size < smallest->size) && function->address != body &&
+        uint64_t gap =
+            function->address < body ? body - function->address : function->address - body;
+        if (gap > 0 && gap <= reach && (!smallest || function->size < smallest->size) &&
             takes_address(code, function, body))
             smallest = function;
     }

@@ -10,8 +10,9 @@
 const struct elf_function *holder_by_call_site(Elf *code, const struct elf_functions *functions,
                                                uint64_t call_site, uint64_t body);
 
-/* The smallest function that takes the address of the body; larger ones have inlined it. */
+/* The smallest function that takes the address of the body; larger ones have inlined it. Looks at
+ * those that start within `reach` bytes of the body. */
 const struct elf_function *holder_by_search(Elf *code, const struct elf_functions *functions,
-                                            uint64_t body);
+                                            uint64_t body, uint64_t reach);
 
 #endif

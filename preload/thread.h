@@ -7,7 +7,7 @@
 #include "preload/trace/events.h"
 
 enum {
-    CALL_DEPTH_MAX = 64
+    CALL_DEPTH_MAX = 1024
 };
 
 struct call {

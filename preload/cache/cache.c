@@ -3,6 +3,7 @@
 #include "preload/support/memory.h"
 
 #include <errno.h>
+#include <string.h>
 
 enum {
     LINES_PER_PAGE = 4096 / CACHE_LINE_BYTES
@@ -30,6 +31,7 @@ int cache_init(struct cache *cache, struct cache_level geometry, unsigned sample
     size_t lines = ((size_t)sampled_colours << offset_bits) * geometry.ways;
     *cache = (struct cache){
         .lines = memory_map(lines * sizeof *cache->lines),
+        .line_count = lines,
         .ways = geometry.ways,
         .offset_bits = offset_bits,
         .colours = colours,
@@ -45,4 +47,9 @@ void cache_evict(const struct cache *cache, uint32_t hash)
     for (unsigned way = 0; way < cache->ways; way++)
         if ((set[way] & ~1U) == (hash & ~1U))
             set[way] = 0;
+}
+
+void cache_empty(const struct cache *cache)
+{
+    memset(cache->lines, 0, cache->line_count * sizeof *cache->lines);
 }

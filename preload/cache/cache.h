@@ -14,6 +14,7 @@
 /* Threads may share a cache without a lock: a race costs a line its place, and nothing else. */
 struct cache {
     uint32_t *lines; /* hashes, newest first in each set; the lowest bit means dirty */
+    size_t line_count;
     unsigned ways, offset_bits;
     uint64_t colours;
     uint64_t hash_limit;     /* lines with a smaller hash are simulated */
@@ -65,5 +66,6 @@ static inline unsigned cache_touch(const struct cache *cache, uint32_t hash, boo
 }
 
 void cache_evict(const struct cache *cache, uint32_t hash);
+void cache_empty(const struct cache *cache);
 
 #endif

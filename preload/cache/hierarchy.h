@@ -18,6 +18,7 @@ struct hierarchy {
     /* Exact: every set, and each level sees only what the one before passes on. Sampled: L2 sees
      * its sets' accesses directly, so L1, which has too few sets to sample, can be left out. */
     bool exact;
+    uint64_t llc_fill_bytes;
 };
 
 /* Both return 0 or -ENOMEM. With two levels, the first serves as L1 and as L2. */
@@ -30,7 +31,7 @@ static inline uint64_t hierarchy_bytes(const struct cache *cache, unsigned trans
 }
 
 /* Returns whether any bytes were added. */
-static inline bool hierarchy_touch(const struct hierarchy *hierarchy, uint32_t hash, bool write,
+static inline bool hierarchy_touch(struct hierarchy *hierarchy, uint32_t hash, bool write,
                                    bool with_l1, uint64_t bytes[TRAFFIC_LEVELS])
 {
     unsigned from_l1 = with_l1 ? cache_touch(&hierarchy->l1, hash, write) : 0;
@@ -39,9 +40,11 @@ static inline bool hierarchy_touch(const struct hierarchy *hierarchy, uint32_t h
         return from_l1;
     unsigned from_l2 = cache_touch(&hierarchy->l2, hash, write);
     bytes[TRAFFIC_LLC] += hierarchy_bytes(&hierarchy->l2, from_l2);
-    if (from_l2 && hash < hierarchy->llc->hash_limit)
-        bytes[TRAFFIC_DRAM] +=
-            hierarchy_bytes(hierarchy->llc, cache_touch(hierarchy->llc, hash, write));
+    if (from_l2 && hash < hierarchy->llc->hash_limit) {
+        unsigned from_llc = cache_touch(hierarchy->llc, hash, write);
+        bytes[TRAFFIC_DRAM] += hierarchy_bytes(hierarchy->llc, from_llc);
+        hierarchy->llc_fill_bytes += hierarchy_bytes(hierarchy->llc, from_llc & CACHE_FILL);
+    }
     return from_l1 | from_l2;
 }
 

@@ -5,7 +5,7 @@
 #define UCPROF_SOFTWARE_LEDGER_H
 
 #include "preload/cache/hierarchy.h"
-#include "preload/counters/software/window.h"
+#include "preload/counters/software/schedule.h"
 #include "preload/counters/source.h"
 
 #include <stdatomic.h>

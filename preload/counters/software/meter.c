@@ -2,6 +2,7 @@
 
 #include "preload/counters/software/llc_groups.h"
 #include "preload/counters/software/simulate.h"
+#include "preload/counters/software/window.h"
 #include "preload/platform/clock.h"
 
 #include <string.h>
@@ -111,6 +112,7 @@ static void settle(struct meter *meter)
         simulate_batch(meter, count);
         meter->cursor = empty_cursor;
         meter->burst_position += count;
+        meter->simulated_accesses += count;
         account_time(meter, TRACE_SIMULATOR_NS);
     }
     harvest(meter);

@@ -26,6 +26,7 @@ struct meter {
     enum phase phase[LEDGER_CLOCKS];
     uint64_t mark_ns;        /* up to here the thread's time is accounted for */
     uint64_t burst_position; /* accesses since L1's last burst began */
+    uint64_t simulated_accesses;
     struct hierarchy hierarchy;
     struct meter *older;
     uint8_t region_met[TRACE_REGIONS_MAX / 8];

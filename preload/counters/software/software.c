@@ -82,6 +82,26 @@ static void software_stop(void *state)
     meter_stop(state);
 }
 
+static struct model_work model_work(void)
+{
+    struct model_work work = {.llc_bytes = llc_groups_bytes()};
+    for (const struct meter *meter = newest_meter; meter; meter = meter->older) {
+        work.accesses += meter->simulated_accesses;
+        work.fill_bytes += meter->hierarchy.llc_fill_bytes;
+    }
+    return work;
+}
+
+static void software_first_call(uint64_t now_ns)
+{
+    window_restart(now_ns, model_work());
+}
+
+static uint64_t software_tick(uint64_t now_ns)
+{
+    return window_tick(now_ns, model_work());
+}
+
 static void software_estimate_traffic(struct region_traffic *traffic, unsigned regions)
 {
     memset(sums, 0, regions * sizeof *sums);
@@ -96,9 +116,9 @@ const struct counter_source software_source = {
     .attach = software_attach,
     .start = software_start,
     .stop = software_stop,
-    .first_call = window_restart,
+    .first_call = software_first_call,
     .forget_code = translator_forget,
     .met_unknown_code = translator_met_unknown_code,
-    .tick = window_tick,
+    .tick = software_tick,
     .estimate_traffic = software_estimate_traffic,
 };

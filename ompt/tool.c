@@ -15,9 +15,9 @@ static atomic_bool finalized;
 
 void ompt_announce(struct region *region)
 {
-    if (announced_region && finalized)
-        log_warning(
-            "regions after omp_pause_resource are not recorded: the runtime has ended OMPT");
+    if (region && finalized)
+        log_warning("some regions are not recorded: their runtime has ended OMPT, as it does after "
+                    "a hard omp_pause_resource");
     else if (announced_region)
         log_warning("some regions are not recorded: their runtime has not started ucprof's OMPT "
                     "tool (is OMP_TOOL=disabled set, or another tool preloaded first?)");

@@ -3,6 +3,7 @@
 #include "preload/counters/source.h"
 #include "preload/platform/clock.h"
 #include "preload/process.h"
+#include "preload/support/roomy_stack.h"
 #include "preload/support/shield.h"
 #include "preload/trace/file.h"
 #include "preload/trace/writer.h"
@@ -21,6 +22,11 @@
 static const uint64_t first_interval_ns = 8 * NS_PER_MS, last_interval_ns = 250 * NS_PER_MS;
 /* How long the program waits for a file system that hangs. */
 static const uint64_t drain_patience_ns = 2 * NS_PER_SECOND, exit_patience_ns = 30 * NS_PER_SECOND;
+
+enum {
+    STACK_BYTES = 256 << 10,
+    LARGEST_STACK_BYTES = 1 << 30
+};
 
 static struct background {
     pthread_mutex_t lock; /* for starting and stopping, and for writing without the thread */
@@ -67,8 +73,9 @@ static void leave_the_program_alone(void)
     sched_setaffinity(0, sizeof anywhere, &anywhere);
 }
 
-static void *run(void *unused)
+static void run(void *unused)
 {
+    (void)unused;
     leave_the_program_alone();
     uint64_t interval_ns = first_interval_ns, flush_ns = clock_now_ns() + interval_ns;
     for (;;) {
@@ -92,15 +99,28 @@ static void *run(void *unused)
         futex_wait(&background.wakeups, wakeups, deadline_ns);
     }
     trace_file_close();
-    return unused;
+}
+
+static void *run_roomily(void *unused)
+{
+    roomy_stack_call(run, unused);
+    return NULL;
 }
 
 void background_start(void)
 {
     pthread_mutex_lock(&background.lock);
-    /* The shield's signal mask is inherited, so the program's signals never come here. */
-    if (!background.running)
-        background.running = pthread_create(&background.thread, NULL, run, NULL) == 0;
+    /* The shield's signal mask is inherited, so the program's signals never come here. The stack
+     * must also hold the program's thread-local data, whose size only a refusal tells. */
+    int error = background.running ? 0 : EINVAL;
+    for (size_t size = STACK_BYTES; error == EINVAL && size <= LARGEST_STACK_BYTES; size *= 4) {
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, size);
+        error = pthread_create(&background.thread, &attributes, run_roomily, NULL);
+        pthread_attr_destroy(&attributes);
+    }
+    background.running = error == 0;
     pthread_mutex_unlock(&background.lock);
 }
 

@@ -39,8 +39,6 @@ static void after_fork_in_child(void)
 static void at_exit(int status, void *unused)
 {
     (void)status, (void)unused;
-    if (getpid() == recording_pid)
-        share_end();
     process_finish();
 }
 
@@ -102,6 +100,7 @@ void process_finish(void)
 {
     if (!has_trace())
         return;
+    share_end();
     filter_check_used();
     process_flush();
     enum process_state recording = PROCESS_RECORDING;

@@ -5,6 +5,7 @@
 #include "preload/process.h"
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
+#include "preload/support/roomy_stack.h"
 #include "preload/support/shield.h"
 #include "preload/trace/format.h"
 #include "preload/trace/info.h"
@@ -98,19 +99,32 @@ static bool is_runtime(const struct module *module)
     return module && (module->is_runtime || module->is_ucprof);
 }
 
-static __attribute__((noinline)) struct region *find_or_add(uintptr_t key,
-                                                            const struct region_origin *origin)
+struct search {
+    uintptr_t key;
+    const struct region_origin *origin; /* NULL: only catch up with the modules */
+    struct region *found;
+};
+
+static void search_locked(void *argument)
+{
+    struct search *search = argument;
+    modules_refresh(module_changed);
+    if (!search->origin)
+        return;
+    search->found = look_up(search->key);
+    if (!is_runtime(modules_find(search->key)) && process_start_recording() && !search->found)
+        search->found = add(search->key, search->origin);
+}
+
+static __attribute__((noinline)) struct region *search_slowly(struct search search)
 {
     struct shield shield;
     shield_raise(&shield);
     pthread_mutex_lock(&lock);
-    modules_refresh(module_changed);
-    struct region *region = look_up(key);
-    if (!is_runtime(modules_find(key)) && process_start_recording() && !region)
-        region = add(key, origin);
+    roomy_stack_call(search_locked, &search);
     pthread_mutex_unlock(&lock);
     shield_lower(&shield);
-    return region;
+    return search.found;
 }
 
 struct region *region_find(const struct region_origin *origin)
@@ -121,7 +135,7 @@ struct region *region_find(const struct region_origin *origin)
     struct region *region = look_up(key);
     if ((region && process_state != PROCESS_WAITING) || process_state == PROCESS_ASIDE)
         return region;
-    return find_or_add(key, origin);
+    return search_slowly((struct search){key, origin, NULL});
 }
 
 void region_note_runtime(const void *address)
@@ -133,14 +147,8 @@ void region_note_runtime(const void *address)
 
 void region_table_refresh(void)
 {
-    if (count == 0)
-        return;
-    struct shield shield;
-    shield_raise(&shield);
-    pthread_mutex_lock(&lock);
-    modules_refresh(module_changed);
-    pthread_mutex_unlock(&lock);
-    shield_lower(&shield);
+    if (count > 0)
+        search_slowly((struct search){0});
 }
 
 void region_table_reset_after_fork(void)

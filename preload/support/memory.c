@@ -1,9 +1,15 @@
 #include "preload/support/memory.h"
 
+#include "preload/platform/sysfs.h"
+
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     SLAB_BYTES = 64 * 1024
@@ -16,12 +22,58 @@ struct slab {
 
 static struct slab *_Atomic current_slab;
 
+static _Atomic size_t reserved, allowance_plus_one;
+
+static size_t left_under(int resource, size_t used_pages)
+{
+    struct rlimit limit;
+    size_t used = used_pages * getpagesize();
+    if (getrlimit(resource, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+        return SIZE_MAX;
+    return limit.rlim_cur - MIN(used, limit.rlim_cur);
+}
+
+static size_t find_allowance(void)
+{
+    enum {
+        SIZE_FIELD = 0,
+        DATA_FIELD = 5
+    };
+    char text[128], *at = text;
+    size_t pages[DATA_FIELD + 1];
+    read_text_file("/proc/self/statm", text, sizeof text);
+    for (int field = 0; field <= DATA_FIELD; field++)
+        pages[field] = strtoull(at, &at, 10);
+    size_t address_space = left_under(RLIMIT_AS, pages[SIZE_FIELD]);
+    size_t data = left_under(RLIMIT_DATA, pages[DATA_FIELD]);
+    return MIN(address_space, data) / 4;
+}
+
+bool memory_reserve(size_t size)
+{
+    if (!allowance_plus_one)
+        allowance_plus_one = find_allowance() + 1;
+    if ((reserved += size) < allowance_plus_one)
+        return true;
+    memory_release(size);
+    return false;
+}
+
+void memory_release(size_t size)
+{
+    reserved -= size;
+}
+
 void *memory_map(size_t size)
 {
+    if (!memory_reserve(size))
+        return NULL;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
+    if (memory == MAP_FAILED) {
+        memory_release(size);
         return NULL;
+    }
     /* Our tables are sparse; a huge page would make all of one resident. */
     madvise(memory, size, MADV_NOHUGEPAGE);
     return memory;
@@ -29,8 +81,8 @@ void *memory_map(size_t size)
 
 void memory_unmap(void *memory, size_t size)
 {
-    if (memory)
-        munmap(memory, size);
+    if (memory && munmap(memory, size) == 0)
+        memory_release(size);
 }
 
 void *memory_keep(size_t size)

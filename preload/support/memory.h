@@ -3,7 +3,13 @@
 #ifndef UCPROF_SUPPORT_MEMORY_H
 #define UCPROF_SUPPORT_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+/* Under `ulimit -v` or `-d`, ucprof takes at most a quarter of what the program had left when it
+ * first asked. These are for mappings that are not made here. */
+bool memory_reserve(size_t size);
+void memory_release(size_t size);
 
 /* Pages cost nothing until they are touched. */
 void *memory_map(size_t size);

@@ -14,6 +14,9 @@
 
 static const char assumed_caches[] = "32K:8,1M:16,32M:16";
 
+/* The tables and two arenas. Little of it is ever touched. */
+static const size_t address_space_needed = 200 << 20;
+
 static struct caches caches;
 static struct meter *_Atomic newest_meter;
 static struct traffic_sum *sums;
@@ -36,6 +39,12 @@ static void choose_caches(void)
 
 static int software_open(struct failure *failure)
 {
+    if (!memory_reserve(address_space_needed))
+        return fail(failure, ENOMEM,
+                    "it needs %zu MiB of address space, more than a quarter of what the program's "
+                    "ulimit leaves",
+                    address_space_needed >> 20);
+    memory_release(address_space_needed);
     choose_caches();
     newest_meter = NULL;
     sums = memory_map(TRACE_REGIONS_MAX * sizeof *sums);

@@ -15,10 +15,14 @@ static struct arena *_Atomic newest;
 
 static void *map_code(uintptr_t place, size_t size)
 {
-    void *code = mmap(
-        (void *)place, size, PROT_READ | PROT_WRITE | PROT_EXEC,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED_NOREPLACE : 0), -1, 0);
-    return code == MAP_FAILED ? NULL : code;
+    if (!memory_reserve(size))
+        return NULL;
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (place ? MAP_FIXED_NOREPLACE : 0);
+    void *code = mmap((void *)place, size, PROT_READ | PROT_WRITE | PROT_EXEC, flags, -1, 0);
+    if (code != MAP_FAILED)
+        return code;
+    memory_release(size);
+    return NULL;
 }
 
 int arenas_open(void)
@@ -27,7 +31,7 @@ int arenas_open(void)
     void *trial = map_code(0, 1);
     if (!trial)
         return -errno;
-    munmap(trial, 1);
+    memory_unmap(trial, 1);
     return 0;
 }
 

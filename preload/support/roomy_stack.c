@@ -1,0 +1,17 @@
+#include "preload/support/roomy_stack.h"
+
+#include "preload/support/memory.h"
+
+enum {
+    STACK_BYTES = 256 * 1024
+};
+
+void roomy_stack_call(void (*function)(void *), void *argument)
+{
+    void *stack = memory_map(STACK_BYTES);
+    if (stack)
+        call_on_stack(argument, function, stack, STACK_BYTES);
+    else
+        function(argument);
+    memory_unmap(stack, STACK_BYTES);
+}

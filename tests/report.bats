@@ -264,3 +264,9 @@ EOF
     [[ $(<kept) == old ]]
     "$UCPROF" report -o /dev/stdout traces | grep '^solve'
 }
+
+@test "a trace of format version 1 still opens" {
+    # The library wrote it for three calls in which two threads each added 1,000 times.
+    make_report "$ROOT/tests/samples/trace-v1.ucprof.gz"
+    region_has main '.calls == 3 and .threads == 2 and .line == 5 and kinds == {"dp scalar": 6000}'
+}

@@ -125,6 +125,7 @@ await_file() {
 @test "it says why no region was seen" {
     explains 'does not use OpenMP' true
     explains 'reached no parallel construct' "$APP"
+    [[ ! -e ucprof-traces ]]
     gcc -static -fopenmp -o static "$APP.c" 2>/dev/null
     explains 'linked statically' ./static 1
     gcc -fopenmp -c "$APP.c"

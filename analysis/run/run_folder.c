@@ -27,11 +27,13 @@ static int make_folders(const char *path)
 
 int run_folder_open(struct run_folder *folder, const char *output)
 {
+    bool is_new = access(output, F_OK) != 0;
     int result = make_folders(output);
     if (result < 0)
         return result;
     char *pattern = format_text("%s/" RUN_FOLDER_PREFIX "XXXXXX", output);
-    *folder = (struct run_folder){output, mkdtemp(pattern) ? realpath(pattern, NULL) : NULL};
+    *folder =
+        (struct run_folder){output, mkdtemp(pattern) ? realpath(pattern, NULL) : NULL, is_new};
     result = folder->gathering ? 0 : -errno;
     free(pattern);
     return result;
@@ -82,5 +84,7 @@ void run_folder_close(struct run_folder *folder, struct text_list *traces)
         move_up(gathered.items[i], folder->output, traces);
     text_list_free(&gathered);
     rmdir(folder->gathering);
+    if (folder->is_new)
+        rmdir(folder->output); /* fails unless it stayed empty */
     free(folder->gathering);
 }

@@ -10,6 +10,7 @@
 struct run_folder {
     const char *output; /* as the user named it */
     char *gathering;    /* absolute */
+    bool is_new;
 };
 
 /* Creates what is missing. Returns 0, or -errno and then needs no closing. */

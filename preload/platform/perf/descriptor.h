@@ -1,0 +1,34 @@
+/* A perf descriptor in a process that may close it, and give its number to a file of its own. */
+#ifndef UCPROF_PLATFORM_PERF_DESCRIPTOR_H
+#define UCPROF_PLATFORM_PERF_DESCRIPTOR_H
+
+#include "preload/platform/failure.h"
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    PERF_THIS_THREAD = -1 /* in place of a CPU, all of whose work would be counted */
+};
+
+/* All zeros when closed. */
+struct perf_descriptor {
+    int fd;
+    uint64_t id;
+};
+
+/* Leaves the low numbers, and at least half of `ulimit -n` up to 512, to the program. `leader` may
+ * be NULL. Returns 0 or -errno. */
+int perf_open(struct perf_descriptor *event, const struct perf_event_attr *attributes, int cpu,
+              const struct perf_descriptor *leader);
+
+/* One system call, which does nothing to a file that is not this event. */
+bool perf_is_open(const struct perf_descriptor *event);
+
+void perf_close(struct perf_descriptor *event);
+
+/* Says why perf_open gave this -errno for that CPU, and what would unlock it. Returns it. */
+int perf_explain(int result, int cpu, struct failure *failure);
+
+#endif

@@ -1,0 +1,90 @@
+#include "preload/platform/perf/group.h"
+
+#include "preload/platform/perf/user_read.h"
+
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int add_member(struct perf_group *group, const struct perf_code *code)
+{
+    bool leads = group->count == 0, own_thread = group->cpu == PERF_THIS_THREAD;
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = code->type,
+        .config = code->config[0],
+        .config1 = code->config[1],
+        .config2 = code->config[2],
+        .read_format =
+            PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .disabled = leads,
+        .exclude_kernel = own_thread,
+        .exclude_hv = own_thread,
+    };
+    struct perf_descriptor *event = &group->events[group->count];
+    int result = perf_open(event, &attributes, group->cpu, leads ? NULL : group->events);
+    if (result < 0)
+        return result;
+    void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, event->fd, 0);
+    group->pages[group->count++] = page == MAP_FAILED ? NULL : page;
+    /* Its page keeps a member alive, and the leader's descriptor reads it. */
+    if (page != MAP_FAILED && !leads)
+        perf_close(event);
+    return 0;
+}
+
+int perf_group_open(struct perf_group *group, const struct perf_code *codes, unsigned count,
+                    unsigned *refused)
+{
+    for (unsigned member = 0; member < count; member++) {
+        int result = add_member(group, &codes[member]);
+        if (result < 0) {
+            if (refused)
+                *refused = member;
+            perf_group_close(group);
+            return result;
+        }
+    }
+    syscall(SYS_ioctl, group->events[0].fd, PERF_EVENT_IOC_ENABLE, 0);
+    return 0;
+}
+
+bool perf_group_read(const struct perf_group *group, struct perf_reading *reading)
+{
+    if (group->count == 0)
+        return false;
+    if (group->allows_rdpmc && perf_user_read(group, reading))
+        return true;
+    long size = offsetof(struct perf_reading, values) + group->count * sizeof *reading->values;
+    return perf_is_open(group->events) &&
+           syscall(SYS_read, group->events[0].fd, reading, size) == size;
+}
+
+void perf_group_abandon(struct perf_group *group)
+{
+    while (group->count)
+        perf_close(&group->events[--group->count]);
+}
+
+void perf_group_close(struct perf_group *group)
+{
+    for (unsigned member = 0; member < group->count; member++)
+        if (group->pages[member])
+            munmap(group->pages[member], getpagesize());
+    perf_group_abandon(group);
+}
+
+static uint64_t growth(uint64_t before, uint64_t after)
+{
+    return after > before ? after - before : 0;
+}
+
+void perf_reading_subtract(struct perf_reading *reading, const struct perf_reading *before)
+{
+    reading->enabled_ns = growth(before->enabled_ns, reading->enabled_ns);
+    reading->running_ns = MIN(growth(before->running_ns, reading->running_ns), reading->enabled_ns);
+    for (unsigned member = 0; member < reading->count; member++)
+        reading->values[member] = growth(before->values[member], reading->values[member]);
+}

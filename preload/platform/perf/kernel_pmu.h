@@ -1,0 +1,24 @@
+/* What sysfs says of the kernel's PMUs and their events. Nothing here allocates. */
+#ifndef UCPROF_PLATFORM_PERF_KERNEL_PMU_H
+#define UCPROF_PLATFORM_PERF_KERNEL_PMU_H
+
+#include "preload/platform/perf/code.h"
+
+#include <sched.h>
+
+#define KERNEL_PMU_FOLDER "bus/event_source/devices"
+
+/* These return 0 or -errno. */
+int kernel_pmu_type(const char *pmu, uint32_t *type);
+
+/* `file` is "cpumask" for the CPUs that stand for sockets, "cpus" for those of one core type. */
+int kernel_pmu_cpus(const char *pmu, const char *file, cpu_set_t *cpus);
+
+/* `event` is a name in the PMU's events folder, or terms such as "event=0x0a,rdwrmask=1". */
+int kernel_pmu_encode(const char *pmu, const char *event, struct perf_code *code);
+
+/* How much one count is, if the event is given in `unit`: its scale times `factor`, rounded. */
+int kernel_pmu_scale(const char *pmu, const char *event, const char *unit, uint64_t factor,
+                     uint64_t *amount);
+
+#endif

@@ -1,12 +1,15 @@
-# `make test` and `make demo` install what is missing, and only then read the other rules again.
+# Targets that install packages start make again, since the rules depend on what is installed.
+AGAIN = $(MAKE) --no-print-directory --silent --jobs=$$(nproc)
 
-.PHONY: test check demo show-demo lint
+.PHONY: test check lint
 test:
 	@scripts/install-packages.sh build test
-	@$(MAKE) --no-print-directory -j$$(nproc) check
+	@echo "Building in $(BUILD)"
+	@+$(AGAIN) check
 
+TESTS ?= $(wildcard tests/*.bats) $(COMMAND_TESTS) $(LIBRARY_TESTS)
 check: all unit-tests test-programs
-	@BUILD=$(abspath $(BUILD)) tests/run.sh $(COMMAND_TESTS) $(LIBRARY_TESTS) $(wildcard tests/*.bats)
+	@BUILD=$(abspath $(BUILD)) tests/run.sh $(TESTS)
 
 lint:
 	@scripts/install-packages.sh build test lint

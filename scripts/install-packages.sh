@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Usage: install-packages.sh GROUP...
+# Installs the missing packages of these groups on Debian and Ubuntu, and names them elsewhere.
+set -euo pipefail
+
+declare -A groups=(
+    [build]="gcc libc6-dev make pkg-config libdw-dev libhwloc-dev libiberty-dev libjansson-dev
+        libomp-dev libpfm4-dev libzydis-dev zlib1g-dev"
+    [demo]="libopenblas0-openmp"
+    [test]="bats binutils chromium clang g++ gfortran graphicsmagick jq libclang-rt-dev
+        libcmocka-dev libfftw3-dev libopenblas0-openmp openmpi-bin procps python3 util-linux"
+    [lint]="clang-format clang-tidy flake8 mypy shellcheck"
+    [apps]="gromacs libblis4-openmp"
+    [bench]="eztrace gromacs likwid time valgrind"
+)
+
+wanted=()
+for group in "$@"; do
+    read -r -d '' -a packages <<<"${groups[$group]:?no such group}" || true
+    wanted+=("${packages[@]}")
+done
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    echo "This needs your system's equivalents of these Debian packages: ${wanted[*]}" >&2
+    exit 0
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+    status=$(dpkg-query --show --showformat '${db:Status-Status} ' "$package" 2>/dev/null || true)
+    [[ " $status" == *" installed "* ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+        echo "Packages are missing, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+        exit 1
+    fi
+    as_root=(sudo)
+fi
+echo "Installing missing packages${as_root:+ with sudo}: ${missing[*]}" >&2
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2

@@ -112,3 +112,23 @@ EOF
         region_has 'mark<double>' '.calls == 1 and .line == 4'
     done
 }
+
+@test "a tail call is seen through in the binaries of other CPUs too" {
+    command -v ld.lld >/dev/null || skip "needs lld"
+    local target site
+    for target in x86_64:call aarch64:bl powerpc64le:bl; do
+        printf '%s\n' '.type holder, @function' 'holder: nop' '.size holder, . - holder' \
+            '.type caller, @function' "caller: ${target#*:} holder" 'site: nop' \
+            '.size caller, . - caller' >code.s
+        clang --target="${target%:*}-linux-gnu" -c code.s
+        ld.lld -shared --build-id=0x01020304 -o code.so code.o
+        site=$(nm code.so | awk '$3 == "site" { print $1 }')
+        build_traces <<EOF
+t = Trace()
+t.call(t.region(module=t.module("$PWD/code.so", bytes([1, 2, 3, 4])), body=0, call_site=0x$site), 1)
+t.save("a")
+EOF
+        make_report traces
+        region_has holder '.calls == 1'
+    done
+}

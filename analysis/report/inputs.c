@@ -93,9 +93,10 @@ static int read_csv(struct inputs *inputs, const char *path, struct failure *fai
 static bool is_for_trace_reader(FILE *file, const char *path)
 {
     char start[sizeof TRACE_MAGIC] = "";
-    ssize_t size = pread(fileno(file), start, sizeof start - 1, 0);
-    return has_trace_suffix(path) || size == 0 || strncmp(start, gzip_magic, 2) == 0 ||
-           strcmp(start, TRACE_MAGIC) == 0;
+    if (has_trace_suffix(path))
+        return true;
+    return pread(fileno(file), start, sizeof start - 1, 0) > 0 &&
+           (strncmp(start, gzip_magic, strlen(gzip_magic)) == 0 || strcmp(start, TRACE_MAGIC) == 0);
 }
 
 static int fail_to_read(struct failure *failure, const char *path, int error)

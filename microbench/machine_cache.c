@@ -123,7 +123,11 @@ int machine_cache_store(const struct machine *machine, struct failure *failure)
         return result;
     if (result == 0 && is_fuller(&cached, machine))
         return MACHINE_CACHE_KEPT_FULLER;
+    /* A sweep needs rights and time, so it outlives the roofs that it came with. */
+    struct machine renewed = *machine;
+    if (result == 0 && renewed.uncore.runs == 0)
+        renewed.uncore = cached.uncore;
     char path[PATH_MAX];
     result = machine_cache_path(path, &machine->host, failure);
-    return result < 0 ? result : write_entry(path, machine, failure);
+    return result < 0 ? result : write_entry(path, &renewed, failure);
 }

@@ -1,5 +1,7 @@
 #include "microbench/machine_file.h"
 
+#include "microbench/uncore_json.h"
+
 #include <errno.h>
 #include <jansson.h>
 #include <math.h>
@@ -229,7 +231,10 @@ static int read_machine(struct reader *reader, const struct node *root, struct m
     read_figures(reader, member(root, "latency_ns"), memory_level_keys, machine->latency_ns,
                  MEMORY_LEVELS);
     read_curve(reader, member(root, "curve"), machine);
-    return reader->result;
+    if (reader->result < 0)
+        return reader->result;
+    return uncore_from_json(&machine->uncore, member(root, "uncore").value, reader->name,
+                            reader->failure);
 }
 
 static bool starts_with(const char *text, size_t size, const char *prefix)

@@ -1,6 +1,7 @@
 #include "microbench/machine_file.h"
 
 #include "microbench/save_text.h"
+#include "microbench/uncore_json.h"
 #include "preload/platform/printable.h"
 
 #include <errno.h>
@@ -92,7 +93,8 @@ static json_t *machine_json(const struct machine *machine)
     root = put(root, "latency_ns",
                figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));
     root = put(root, "fewer_threads", fewer);
-    return put(root, "curve", curve);
+    root = put(root, "curve", curve);
+    return machine->uncore.runs ? put(root, "uncore", uncore_to_json(&machine->uncore)) : root;
 }
 
 char *machine_format(const struct machine *machine)

@@ -78,6 +78,8 @@ const struct uncore_reference *uncore_reference_find(const char *name)
 
 const struct uncore_response *uncore_response_of(const struct machine *machine)
 {
+    if (machine->uncore.runs > 0)
+        return &machine->uncore;
     for (size_t i = 0; i < ARRAY_LENGTH(references); i++)
         if (strcmp(machine->host.cpu, references[i].machine.host.cpu) == 0)
             return references[i].response;

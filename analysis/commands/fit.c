@@ -1,0 +1,180 @@
+#include "analysis/commands/command.h"
+#include "analysis/csv/sweep_csv.h"
+#include "analysis/memory.h"
+#include "analysis/message.h"
+#include "analysis/model/uncore_roofs.h"
+#include "analysis/report/machine_choice.h"
+#include "microbench/machine_file.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char help[] =
+    "Usage: ucprof fit [--machine FILE|NAME] [-o FILE] SWEEP.csv\n"
+    "Fits the cap model to runs at several uncore frequencies, measured with any tool, and writes\n"
+    "a machine profile with which 'ucprof report' gives caps for that machine.\n"
+    "The columns are name, threads, uncore_ghz, seconds, dram_bytes and package_joules, and if\n"
+    "known flops and llc_bytes. Rows with one name and thread count must be the same work.\n"
+    "\n"
+    "  --machine FILE|NAME  take the roofs from this profile or reference platform\n"
+    "                       (default: the highest rates in the sweep)\n"
+    "  -o, --output FILE    write the profile to FILE instead of standard output\n"
+    "  -h, --help           print this text\n"
+    "\n"
+    "Example: ucprof bench -o roofs.json\n"
+    "         ucprof fit --machine roofs.json -o node.json sweep.csv\n"
+    "         ucprof report --machine node.json ucprof-traces\n";
+
+static const double poor_residual = 0.05, far_above_roof = 1.25;
+
+struct request {
+    const char *sweep_path, *machine_name, *output;
+};
+
+static bool same_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static void warn_of_foreign_roofs(const struct sweep *sweep, const struct machine *machine,
+                                  const char *machine_name)
+{
+    for (const struct sweep_row *row = sweep->rows; row < sweep->rows + sweep->count; row++) {
+        struct roofs roofs = machine_roofs(machine, row->threads);
+        double gbs = row->dram_bytes / row->seconds / 1e9, roof = roofs.bandwidth_gbs[LEVEL_DRAM];
+        if (row->threads > roofs.threads || gbs > far_above_roof * roof) {
+            message("warning: %s reaches %.3g GB/s on %u threads, but %s has %.3g GB/s on %u; "
+                    "give the profile of the machine that made the sweep",
+                    row->name, gbs, row->threads, machine_name, roof, roofs.threads);
+            return;
+        }
+    }
+}
+
+/* A series' rows are usually neighbours, so the search goes outwards. */
+static bool stands_alone(const struct sweep *sweep, size_t index)
+{
+    const struct sweep_row *row = &sweep->rows[index];
+    for (size_t distance = 1; distance < sweep->count; distance++)
+        if ((distance <= index && sweep_same_series(row, row - distance)) ||
+            (index + distance < sweep->count && sweep_same_series(row, row + distance)))
+            return false;
+    return true;
+}
+
+static void warn_of_lone_run(const struct sweep *sweep)
+{
+    size_t i = 0;
+    while (i < sweep->count && !stands_alone(sweep, i))
+        i++;
+    if (i < sweep->count)
+        message("warning: '%s' on %u threads has only one run, which says nothing about time; "
+                "check its name",
+                sweep->rows[i].name, sweep->rows[i].threads);
+}
+
+static int find_roofs(struct machine *machine, const struct sweep *sweep,
+                      const struct request *request)
+{
+    struct failure failure;
+    if (request->machine_name) {
+        if (machine_by_name(machine, request->machine_name, &failure) < 0)
+            return message_failed("%s", failure.text);
+    } else if (!sweep_roofs(sweep, machine)) {
+        return message_failed("%s: without FLOPs and DRAM traffic the sweep gives no roofs; add "
+                              "--machine FILE, from 'ucprof bench -o FILE' on that machine",
+                              request->sweep_path);
+    }
+    return EXIT_DONE;
+}
+
+static void warn(const struct machine *machine, const struct sweep *sweep,
+                 const struct request *request)
+{
+    if (request->machine_name)
+        warn_of_foreign_roofs(sweep, machine, request->machine_name);
+    else
+        message("warning: the roofs are the sweep's highest rates, which may be far too low; add "
+                "--machine FILE, from 'ucprof bench -o FILE' on that machine");
+    warn_of_lone_run(sweep);
+    if (fmax(machine->uncore.time.rms, machine->uncore.energy.rms) > poor_residual)
+        message("warning: the fit is poor, so advice will have wide margins; check the roofs, and "
+                "that rows with one name and thread count are the same work");
+}
+
+static void print_summary(const struct uncore_response *response)
+{
+    fprintf(stderr, "Fitted to %u runs from %g to %g GHz\n\n", response->runs, response->min_ghz,
+            response->max_ghz);
+    for (unsigned i = 0; i < UNCORE_PARAMETERS; i++)
+        fprintf(stderr, "%-16s %8.3f  %s\n", uncore_parameters[i].key, response->value[i],
+                uncore_parameter_source(response, i));
+    fprintf(stderr, "\nResidual in time    %.1f%% rms, %.1f%% at worst\n", 100 * response->time.rms,
+            100 * response->time.worst);
+    fprintf(stderr, "Residual in energy  %.1f%% rms, %.1f%% at worst\n", 100 * response->energy.rms,
+            100 * response->energy.worst);
+}
+
+static int fit(const struct sweep *sweep, const struct request *request)
+{
+    struct machine machine;
+    struct failure failure;
+    if (find_roofs(&machine, sweep, request) != EXIT_DONE)
+        return EXIT_FAILED;
+    if (uncore_fit(sweep, &machine, &machine.uncore, &failure) < 0)
+        return message_failed("%s: %s", request->sweep_path, failure.text);
+
+    if (!request->output || strcmp(request->output, "-") == 0) {
+        char *text = must_have(machine_format(&machine));
+        fputs(text, stdout);
+        free(text);
+    } else if (machine_save(&machine, request->output, &failure) < 0) {
+        return message_failed("%s", failure.text);
+    }
+    print_summary(&machine.uncore);
+    warn(&machine, sweep, request);
+    return EXIT_DONE;
+}
+
+static int run_fit(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"machine", required_argument, NULL, 'm'},
+        {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct request request = {0};
+    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_DONE;
+        }
+        if (option != 'm' && option != 'o')
+            return message_bad_option("fit", option, argv);
+        if (!*optarg)
+            return message_usage("fit", "%s needs a name", option == 'o' ? "-o" : "--machine");
+        *(option == 'o' ? &request.output : &request.machine_name) = optarg;
+    }
+    if (argc - optind != 1)
+        return message_usage("fit", "name one sweep, a CSV file");
+    request.sweep_path = argv[optind];
+    if (request.output && same_file(request.output, request.sweep_path))
+        return message_failed("%s is the sweep; write the profile to another file", request.output);
+
+    struct sweep_csv csv;
+    struct failure failure;
+    if (sweep_csv_load(&csv, request.sweep_path, &failure) < 0)
+        return message_failed("%s", failure.text);
+    int status = fit(&csv.sweep, &request);
+    sweep_csv_free(&csv);
+    return status;
+}
+
+COMMAND(fit, "make a machine profile from an uncore sweep in CSV", run_fit);

@@ -4,6 +4,7 @@
 
 #include "preload/background.h"
 #include "preload/platform/clock.h"
+#include "preload/power/power.h"
 #include "preload/process.h"
 #include "preload/region_table.h"
 #include "preload/support/log.h"
@@ -77,8 +78,10 @@ void share_begin(struct share share)
         return;
     share_end();
     int cpu = sched_getcpu();
-    if (cpu != thread->cpu)
+    if (cpu != thread->cpu) {
         trace_info_note_cpu(thread->cpu = cpu);
+        power_note_cpu(cpu);
+    }
     thread->share = share;
     thread->share_start_ns = clock_now_ns();
     thread->counting = region_is_counting(share.region) && source_state(thread);
@@ -130,6 +133,8 @@ bool call_begin(struct region *region)
     struct call *call = &thread->calls[depth];
     call->suspended = thread->share;
     share_end();
+    if (depth == 0 && !call->suspended.region)
+        power_enter(region);
     if (region_is_counting(region))
         prepare_source(region);
     RELAXED_STORE(call->region, region);
@@ -163,6 +168,8 @@ void call_end(void)
                        .end_ns = clock_now_ns() - process_origin_ns,
                        .team = call->threads,
                    });
+    if (depth == 0 && !call->nested)
+        power_leave(call->region);
     if (process_state == PROCESS_EXITED)
         background_complete_trace();
     if (call->suspended.region)

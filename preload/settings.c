@@ -30,16 +30,26 @@ static int choose(const char *value, const char *const *names, struct failure *f
     return fail(failure, EINVAL, "it must be %s", list);
 }
 
-static int set_output(const char *value, struct failure *failure)
+static int set_path(char path[PATH_MAX], const char *value, struct failure *failure)
 {
     char folder[PATH_MAX] = "";
     bool relative = value[0] != '/' && getcwd(folder, sizeof folder);
-    if (strlen(folder) + strlen(value) + NAME_MAX >= sizeof settings.output)
+    if (strlen(folder) + strlen(value) + NAME_MAX >= PATH_MAX)
         return fail(failure, ENAMETOOLONG, "the path is too long");
-    char *end = stpcpy(stpcpy(stpcpy(settings.output, folder), relative ? "/" : ""), value);
-    while (end > settings.output + 1 && end[-1] == '/')
+    char *end = stpcpy(stpcpy(stpcpy(path, folder), relative ? "/" : ""), value);
+    while (end > path + 1 && end[-1] == '/')
         *--end = '\0';
     return 0;
+}
+
+static int set_output(const char *value, struct failure *failure)
+{
+    return set_path(settings.output, value, failure);
+}
+
+static int set_plan(const char *value, struct failure *failure)
+{
+    return set_path(settings.plan, value, failure);
 }
 
 static int set_counters(const char *value, struct failure *failure)
@@ -48,6 +58,7 @@ static int set_counters(const char *value, struct failure *failure)
     int choice = choose(value, names, failure);
     if (choice >= 0)
         settings.counters = choice;
+    settings.counters_given = choice >= 0;
     return choice;
 }
 
@@ -108,6 +119,7 @@ static const struct {
     {"UCPROF_CACHE", set_caches, "using this machine's caches (the form is 32K:8,256K:8,25M:20)"},
     {"UCPROF_INCLUDE", set_include, "ignoring it"},
     {"UCPROF_EXCLUDE", set_exclude, "ignoring it"},
+    {"UCPROF_PLAN", set_plan, "the program runs uncapped"},
     {"UCPROF_SYSFS", check_sysfs, "what sysfs would tell stays unknown"},
     {"UCPROF_QUIET", set_quiet, "using 0"},
 };

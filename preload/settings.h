@@ -22,7 +22,9 @@ enum sampling {
 
 struct settings {
     char output[PATH_MAX]; /* absolute, since the program may change its folder */
+    char plan[PATH_MAX];   /* likewise; empty when there is none */
     enum counters_setting counters;
+    bool counters_given;
     enum sampling sampling;
     struct caches caches;          /* none: this machine's */
     const char *include, *exclude; /* NULL when not set */

@@ -17,9 +17,14 @@ $(COMMAND_TESTS): $(BUILD)/%: $(BUILD)/command/%.o $(BUILD)/command.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBS) -lcmocka
 
-$(LIBRARY_TESTS): $(BUILD)/%: $(BUILD)/command/%.o $(BUILD)/library.a
+CANVAS := $(abspath $(BUILD))/tests/unit/libcanvas.so
+$(CANVAS): tests/unit/canvas/canvas.S
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ -lcmocka -lm -ldl -pthread
+	$(CC) -shared -o $@ $<
+
+$(LIBRARY_TESTS): $(BUILD)/%: $(BUILD)/command/%.o $(BUILD)/library.a $(CANVAS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ -Wl,--no-as-needed $^ -lcmocka -lm -ldl -pthread
 
 .PHONY: unit-tests
 unit-tests: $(COMMAND_TESTS) $(LIBRARY_TESTS)

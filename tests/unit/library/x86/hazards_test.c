@@ -1,0 +1,272 @@
+/* One test for each way in which a translator can change what code does. */
+#include "tests/unit/library/x86/rig.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+/* Runs the snippet wholly translated, and expects this many instructions before the rig's `ret`. */
+#define CHECK(instructions, text)                                               \
+    do {                                                                        \
+        struct counts counts = rig_check(SNIPPET(text));                        \
+        assert_int_equal(counts.value[TRACE_INSTRUCTIONS], (instructions) + 1); \
+        assert_int_equal(counts.mask >> TRACE_MISSED_CODE, 0);                  \
+    } while (0)
+
+static void require(bool feature)
+{
+    if (!feature)
+        skip();
+}
+
+TEST(red_zone_survives_branches_and_look_ups)
+{
+    CHECK(8, "mov [rsp-128], rsi; mov [rsp-8], rdi; lea rax, [rip+1f]; jmp rax;"
+             "1: mov rdx, [rbx]; jrcxz 2f; 2: mov r8, [rsp-128]; mov r9, [rsp-8]");
+}
+
+TEST(flags_live_across_blocks)
+{
+    CHECK(7, "cmp rsi, rdi; jb 1f; 1: mov rax, [rbx]; jl 2f; 2: mov [rbx+8], rax; adc r8, r9; seto "
+             "r10b");
+}
+
+TEST(flags_live_across_calls_and_returns)
+{
+    CHECK(9, "lea rax, [rip+1f]; sub rsi, rdi; call rax; pushfq; pop rdx; jmp 2f;"
+             "1: sbb r8, r9; mov r10, [rbx]; ret; 2:");
+}
+
+TEST(carry_lives_across_a_loop)
+{
+    CHECK(1 + 4 * 9, "mov ecx, 9; 1: adc rax, [rbx+rcx*8]; mov [rbx+rcx*8], rax; dec ecx; jnz 1b");
+}
+
+TEST(a_shift_by_zero_keeps_the_flags)
+{
+    CHECK(4, "mov ecx, 0; shl rax, cl; pushfq; pop rdx");
+}
+
+TEST(the_direction_flag_survives_the_dispatcher)
+{
+    CHECK(8, "lea rsi, [rbx+999]; lea rdi, [rbx+4000]; mov ecx, 900; std; lea rax, [rip+1f];"
+             "jmp rax; 1: rep movsb; cld");
+}
+
+TEST(a_loop_that_uses_every_register)
+{
+    CHECK(1 + 10 * 5,
+          "mov ecx, 5; 1: add rax, rdx; add rsi, rdi; add r8, r9; add r10, r11;"
+          "add r12, r13; add r14, r15; add rbp, [rbx+rcx*8]; xchg rax, r15; dec ecx; jnz 1b");
+}
+
+TEST(implicit_registers_are_not_borrowed)
+{
+    CHECK(9, "mov r8, r9; mov r10, r11; mov rdi, rsi; mov ebp, [rbx]; xlatb; mul qword ptr [rbx+8];"
+             "cmpxchg16b [rbx+16]; cqo; lahf");
+}
+
+TEST(a_loop_entered_in_its_middle)
+{
+    CHECK(2 + 2 + 3 * 6, "mov ecx, 7; jmp 2f; 1: add rax, [rbx]; 2: dec ecx; jnz 1b");
+}
+
+TEST(loop_and_jrcxz)
+{
+    CHECK(1 + 2 * 4 + 1 + 3, "mov ecx, 4; 1: add rax, [rbx]; loop 1b; jrcxz 2f; ud2;"
+                             "2: mov ecx, 3; cmp eax, eax; loopne 2b");
+}
+
+TEST(a_jump_into_the_middle_of_an_instruction)
+{
+    CHECK(3, "xor eax, eax; jz 1f+1; 1: .byte 0xb8; add rax, 1");
+}
+
+TEST(data_after_a_branch_that_is_always_taken)
+{
+    CHECK(2, "xor eax, eax; jz 1f; .byte 0x06, 0x0f, 0xff, 0x62; 1:");
+}
+
+TEST(calls_push_real_return_addresses)
+{
+    CHECK(6, "call 1f; 1: pop rax; lea rdx, [rip+2f]; call rdx; 2: pop rsi; nop");
+}
+
+TEST(a_return_to_a_changed_address)
+{
+    CHECK(4, "call 1f; ud2; 1: lea rax, [rip+2f]; mov [rsp], rax; ret; 2:");
+}
+
+TEST(a_return_that_pops_arguments)
+{
+    CHECK(6, "push rsi; push rdi; call 1f; jmp 2f; 1: mov rax, [rsp+16]; ret 16; 2:");
+}
+
+TEST(indirect_operands_that_use_the_borrowed_registers)
+{
+    CHECK(13, "lea rdx, [rip+1f]; mov [rbx+24], rdx; mov rax, rbx; mov ecx, 3; call [rax+rcx*8];"
+              "push rdx; call [rsp]; pop rcx; lea rcx, [rip+2f]; jmp rcx; 1: ret; 2: nop");
+}
+
+TEST(prefixed_branches)
+{
+    CHECK(7, "endbr64; lea rax, [rip+1f]; .byte 0x3e; jmp rax; 1: .byte 0x66, 0x66, 0x48; call 2f;"
+             ".byte 0xf2; jmp 3f; 2: nop; .byte 0xf3; ret; 3:");
+}
+
+TEST(rip_relative_operands_with_immediates)
+{
+    CHECK(5,
+          "mov dword ptr [rip+98b+32768], 7; imul eax, [rip+98b+32772], 1000; lea rdx, [rip+98b];"
+          "pshufd xmm1, [rip+98b+32784], 0x1b; cmp byte ptr [rip+98b+32768], 7");
+}
+
+TEST(rip_relative_operands_out_of_reach)
+{
+    enum {
+        FAR = 0x7fff0000,
+        PAGE = 4096
+    };
+    char *space = mmap(NULL, (size_t)FAR + PAGE, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    assert_ptr_not_equal(space, MAP_FAILED);
+    struct page *page = (struct page *)space;
+    assert_int_equal(mprotect(page, sizeof *page, PROT_READ | PROT_WRITE | PROT_EXEC), 0);
+    assert_int_equal(mprotect(space + FAR, PAGE, PROT_READ | PROT_WRITE), 0);
+    /* Whichever way the translation lies, one of the two runs has the operands beyond 2 GiB. */
+    rig_load(page,
+             SNIPPET("mov [rip+98b+0x7fff0000], r9; add rax, [rip+98b+0x7fff0000];"
+                     "movq xmm9, [rip+98b+0x7fff0000]; lea rcx, [rip+98b-0x7fff0000];"
+                     "lea rdx, [rip+1f]; mov [rip+98b+0x7fff0008], rdx; jmp [rip+98b+0x7fff0008];"
+                     "1: lea r12, [rip+98b+0x7fff0000]; .byte 0x49, 0x8d, 0x05; .long 0x7fff0000;"
+                     ".byte 0x49, 0x8d, 0x35; .long -0x7fff0000"));
+    assert_int_equal(rig_compare(page).value[TRACE_INSTRUCTIONS], 11);
+}
+
+TEST(segment_and_address_size_prefixes)
+{
+    CHECK(5, "mov rax, fs:[0]; xor ecx, ecx; mov rdx, fs:[rcx+16]; lea esi, [edi+r8d*4+9]; nop "
+             "dword ptr [rsi]");
+}
+
+TEST(repeated_strings_count_their_bytes)
+{
+    struct counts counts = rig_check(SNIPPET("mov rsi, rbx; lea rdi, [rbx+4096]; mov ecx, 100; rep "
+                                             "movsq; mov ecx, 50; rep stosd; rep stosb;"
+                                             "mov rsi, rbx; mov rdi, rbx; mov ecx, 1; repe cmpsb"));
+    assert_int_equal(counts.value[TRACE_L1_BYTES], 100 * 16 + 50 * 4 + 2 + 8);
+}
+
+TEST(gathers_keep_their_masks_and_indices)
+{
+    require(__builtin_cpu_supports("avx2"));
+    CHECK(5, "vpsrld ymm1, ymm1, 23; vgatherdps ymm0, [rbx+ymm1*4], ymm2; vpsrlq ymm3, ymm3, 55;"
+             "vgatherqpd ymm4, [rbx+ymm3*8+8], ymm5; vpgatherdq xmm6, [rbx+xmm1*2], xmm7");
+}
+
+TEST(vector_x87_and_rounding_state_survive_the_dispatcher)
+{
+    CHECK(10, "mov dword ptr [rbx], 0x7f80; ldmxcsr [rbx]; fld1; fldpi; lea rax, [rip+1f]; jmp rax;"
+              "1: fdivp; divsd xmm0, xmm1; fst qword ptr [rbx+8]; stmxcsr [rbx+16]");
+}
+
+TEST(a_system_call_leaves_rcx_and_r11_as_the_kernel_does)
+{
+    CHECK(6, "mov [rsp-8], rsi; mov eax, 39; stc; syscall; mov rdx, [rsp-8]; adc r8, r8");
+}
+
+TEST(a_forked_child_goes_on_natively)
+{
+    CHECK(15, "mov eax, 57; syscall; test eax, eax; jnz 1f; mov eax, 231; mov edi, 42; syscall;"
+              "1: mov edi, eax; mov rsi, rbx; xor edx, edx; xor r10d, r10d; mov eax, 61; syscall;"
+              "xor eax, eax; xor edi, edi; cmp dword ptr [rbx], 42 << 8; je 2f; ud2; 2: nop");
+}
+
+TEST(a_full_batch_interrupts_a_loop)
+{
+    CHECK(1 + 5 * 30000, "mov ecx, 30000; 1: movzx edx, cl; adc rax, [rbx+rdx*8]; mov [rbx+rdx*4], "
+                         "rax; dec ecx; jnz 1b");
+}
+
+TEST(targets_that_share_their_low_bits)
+{
+    rig_load(rig_jit_page, SNIPPET("inc r8"));
+    uint8_t *others =
+        mmap(NULL, 3 << 16, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *twin = others + (((uintptr_t)rig_jit_page - (uintptr_t)others) & 0xffff);
+    rig_load((struct page *)twin, SNIPPET("inc r9; inc r10"));
+    rig_load(rig_module_page, SNIPPET("call rsi; call rdi; call rsi; call rdi"));
+    struct cpu_state state;
+    rig_prepare(rig_module_page, &state);
+    state.gprs[RSI] = (uintptr_t)rig_jit_page;
+    state.gprs[RDI] = (uintptr_t)twin;
+    state.gprs[R8] = state.gprs[R9] = 0;
+    rig_run_translated(rig_module_page, &state, PHASE_SKIPPING);
+    assert_int_equal(state.gprs[R8], 2);
+    assert_int_equal(state.gprs[R9], 2);
+}
+
+TEST(code_that_rewrites_its_callee)
+{
+    rig_load(rig_jit_page,
+             SNIPPET("xor edx, edx; mov ecx, 5; 1: mov [rip+3f+1], ecx; call 3f; add edx, eax;"
+                     "dec ecx; jnz 1b; ret; 3: mov eax, 0"));
+    struct cpu_state state;
+    rig_prepare(rig_jit_page, &state);
+    rig_run_translated(rig_jit_page, &state, PHASE_SKIPPING);
+    assert_int_equal(state.gprs[RDX], 5 + 4 + 3 + 2 + 1);
+}
+
+TEST(what_cannot_be_translated_runs_natively_and_says_so)
+{
+    struct counts counts = rig_check(SNIPPET("addsd xmm0, xmm1; mov eax, gs; addsd xmm0, xmm1"));
+    assert_int_equal(counts.value[TRACE_MISSED_CODE], 1);
+    assert_int_equal(counts.value[trace_flop_counter(TRACE_DOUBLE, TRACE_SCALAR)], 1);
+}
+
+TEST(errno_is_kept)
+{
+    struct cpu_state state;
+    rig_load(rig_jit_page, SNIPPET("mov rax, [rbx]"));
+    rig_prepare(rig_jit_page, &state);
+    errno = EDOM;
+    rig_run_translated(rig_jit_page, &state, PHASE_MEASURING);
+    assert_int_equal(errno, EDOM);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(red_zone_survives_branches_and_look_ups),
+        cmocka_unit_test(flags_live_across_blocks),
+        cmocka_unit_test(flags_live_across_calls_and_returns),
+        cmocka_unit_test(carry_lives_across_a_loop),
+        cmocka_unit_test(a_shift_by_zero_keeps_the_flags),
+        cmocka_unit_test(the_direction_flag_survives_the_dispatcher),
+        cmocka_unit_test(a_loop_that_uses_every_register),
+        cmocka_unit_test(implicit_registers_are_not_borrowed),
+        cmocka_unit_test(a_loop_entered_in_its_middle),
+        cmocka_unit_test(loop_and_jrcxz),
+        cmocka_unit_test(a_jump_into_the_middle_of_an_instruction),
+        cmocka_unit_test(data_after_a_branch_that_is_always_taken),
+        cmocka_unit_test(calls_push_real_return_addresses),
+        cmocka_unit_test(a_return_to_a_changed_address),
+        cmocka_unit_test(a_return_that_pops_arguments),
+        cmocka_unit_test(indirect_operands_that_use_the_borrowed_registers),
+        cmocka_unit_test(prefixed_branches),
+        cmocka_unit_test(rip_relative_operands_with_immediates),
+        cmocka_unit_test(rip_relative_operands_out_of_reach),
+        cmocka_unit_test(segment_and_address_size_prefixes),
+        cmocka_unit_test(repeated_strings_count_their_bytes),
+        cmocka_unit_test(gathers_keep_their_masks_and_indices),
+        cmocka_unit_test(vector_x87_and_rounding_state_survive_the_dispatcher),
+        cmocka_unit_test(a_system_call_leaves_rcx_and_r11_as_the_kernel_does),
+        cmocka_unit_test(a_forked_child_goes_on_natively),
+        cmocka_unit_test(a_full_batch_interrupts_a_loop),
+        cmocka_unit_test(targets_that_share_their_low_bits),
+        cmocka_unit_test(code_that_rewrites_its_callee),
+        cmocka_unit_test(what_cannot_be_translated_runs_natively_and_says_so),
+        cmocka_unit_test(errno_is_kept),
+    };
+    return cmocka_run_group_tests_name("sampled", tests, rig_open, NULL) +
+           cmocka_run_group_tests_name("exact", tests, rig_open_exact, NULL);
+}

@@ -135,3 +135,22 @@ check_sampling() {
     # Each access misses, and each miss evicts a dirty line.
     region_has page_stride ".bytes.dram | within(10; 128 * $N)"
 }
+
+@test "ranks on one host each simulate their part of the LLC" {
+    local cache=sys/devices/system/cpu/cpu0/cache/index level=0
+    for size in 32K 256K 8192K; do
+        mkdir -p $cache$level
+        echo Unified >$cache$level/type
+        echo $size >$cache$level/size
+        echo 8 >$cache$level/ways_of_associativity
+        echo 0-3 >$cache$((level++))/shared_cpu_list
+    done
+    echo 0-7 >sys/devices/system/cpu/online
+    unset UCPROF_CACHE
+    export UCPROF_SYSFS=$PWD/sys OMP_NUM_THREADS=1
+    # Ten passes over 4 MiB, with two LLCs of 8 MiB on the host.
+    OMPI_COMM_WORLD_LOCAL_SIZE=2 profile "$PROGRAMS/gcc/kernels-O2" passes 524288 10
+    region_has sum '.bytes.dram | within(10; 4 * 1048576)'
+    SLURM_STEP_TASKS_PER_NODE='8(x3),2' profile "$PROGRAMS/gcc/kernels-O2" passes 524288 10
+    region_has sum '.bytes.dram | within(10; 10 * 4 * 1048576)'
+}

@@ -91,7 +91,7 @@ static void warn_of_repeats(struct report *report, const struct processes *proce
     }
 }
 
-/* Each process simulates its caches alone, so it takes the LLC for its own. */
+/* A process whose launcher does not tell it of its neighbours takes the LLC for its own. */
 static void warn_of_shared_llc(struct report *report, const struct process *process)
 {
     unsigned sharers = (report->rank_count + report->host_count - 1) / report->host_count;
@@ -100,11 +100,7 @@ static void warn_of_shared_llc(struct report *report, const struct process *proc
     if (sharers < 2 || strcmp(process->simulated_caches, process->host.caches) != 0 ||
         caches_parse(&caches, process->simulated_caches, &ignored) < 0)
         return;
-    struct cache_level *llc = &caches.level[caches.count - 1];
-    uint64_t unit = (uint64_t)llc->ways << 10;
-    llc->bytes = llc->bytes / sharers / unit * unit;
-    if (llc->bytes <= llc[-1].bytes)
-        llc->bytes = (llc[-1].bytes / unit + 1) * unit;
+    caches_share_llc(&caches, sharers);
     char setting[CACHES_TEXT_SIZE];
     caches_format(&caches, setting);
     text_list_add(&report->warnings,

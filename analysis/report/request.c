@@ -21,6 +21,8 @@ static const char *const objectives[] = {
     [CAP_FOR_TIME] = "time",
 };
 
+static const char *const models[] = {[CAP_FORM_KNEE] = "knee", [CAP_FORM_POLYUFC] = "polyufc"};
+
 struct report_request report_request_defaults(void)
 {
     return (struct report_request){
@@ -41,15 +43,31 @@ static int take_format(struct report_request *request, const char *command, cons
     return message_usage(command, "--format takes text, json or csv, not '%s'", text);
 }
 
+/* Returns the word's place in the list, or -1. */
+static int find_word(const char *const *words, size_t count, const char *text)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return (int)i;
+    return -1;
+}
+
 static int take_objective(struct report_request *request, const char *command, const char *text)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(objectives); i++) {
-        if (strcasecmp(text, objectives[i]) == 0) {
-            request->policy.objective = i;
-            return EXIT_DONE;
-        }
-    }
-    return message_usage(command, "--objective takes edp, energy or time, not '%s'", text);
+    int objective = find_word(objectives, ARRAY_LENGTH(objectives), text);
+    if (objective < 0)
+        return message_usage(command, "--objective takes edp, energy or time, not '%s'", text);
+    request->policy.objective = objective;
+    return EXIT_DONE;
+}
+
+static int take_model(struct report_request *request, const char *command, const char *text)
+{
+    int form = find_word(models, ARRAY_LENGTH(models), text);
+    if (form < 0)
+        return message_usage(command, "--model takes knee or polyufc, not '%s'", text);
+    request->policy.form = form;
+    return EXIT_DONE;
 }
 
 static int take_slowdown(struct report_request *request, const char *command, const char *text)
@@ -88,6 +106,8 @@ int report_request_take(struct report_request *request, const char *command, int
         return take_objective(request, command, optarg);
     case OPTION_MAX_SLOWDOWN:
         return take_slowdown(request, command, optarg);
+    case OPTION_MODEL:
+        return take_model(request, command, optarg);
     case OPTION_TOP:
         return take_top(request, command, optarg);
     default:

@@ -20,6 +20,7 @@ enum report_option {
     OPTION_FORMAT,
     OPTION_OBJECTIVE,
     OPTION_MAX_SLOWDOWN,
+    OPTION_MODEL,
     OPTION_TOP,
     OPTION_DEBUG_DIR,
     REPORT_OPTIONS_END, /* a command's own long options can start here */
@@ -31,6 +32,7 @@ enum report_option {
     {"format", required_argument, NULL, OPTION_FORMAT},             \
     {"objective", required_argument, NULL, OPTION_OBJECTIVE},       \
     {"max-slowdown", required_argument, NULL, OPTION_MAX_SLOWDOWN}, \
+    {"model", required_argument, NULL, OPTION_MODEL},               \
     {"top", required_argument, NULL, OPTION_TOP},                   \
     {"debug-dir", required_argument, NULL, OPTION_DEBUG_DIR}
 /* clang-format on */
@@ -41,6 +43,7 @@ enum report_option {
     "  --format FORMAT         text (default), json or csv\n"                                    \
     "  --objective GOAL        what a cap should minimize: edp (default), energy or time\n"      \
     "  --max-slowdown PERCENT  the most time that a cap may add (default: 5)\n"                  \
+    "  --model MODEL           knee (default), or polyufc for that published baseline\n"         \
     "  --top N                 regions in the text report; 0 for all (default: 20)\n"            \
     "  --debug-dir DIR         also look for debug files in DIR/.build-id\n"
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define CACHE_FILE "devices/system/cpu/cpu%u/cache/index%u/%s"
 
@@ -75,15 +76,39 @@ int caches_probe(struct caches *caches)
     return 0;
 }
 
-int caches_llc_leader(unsigned cpu)
+static int read_llc_cpus(unsigned cpu, char *list, size_t size)
 {
     unsigned indices[CACHE_LEVELS_MAX];
     unsigned count = find_data_caches(cpu, indices);
     if (count == 0)
         return -ENOENT;
-    uint64_t leader;
-    int result = sysfs_read_number(&leader, CACHE_FILE, cpu, indices[count - 1], "shared_cpu_list");
-    return result < 0 ? result : (int)(leader & INT32_MAX);
+    int result =
+        sysfs_read_text(list, size, CACHE_FILE, cpu, indices[count - 1], "shared_cpu_list");
+    return result < 0 || isdigit((unsigned char)*list) ? result : -EINVAL;
+}
+
+int caches_llc_leader(unsigned cpu)
+{
+    char list[16];
+    int result = read_llc_cpus(cpu, list, sizeof list);
+    return result < 0 ? result : (int)(strtoul(list, NULL, 10) & INT32_MAX);
+}
+
+unsigned caches_llc_count(void)
+{
+    char sharing[1024], online[1024];
+    if (read_llc_cpus(0, sharing, sizeof sharing) < 0 ||
+        sysfs_read_text(online, sizeof online, "devices/system/cpu/online") < 0)
+        return 1;
+    return MAX(1, cpu_list_count(online) / MAX(1, cpu_list_count(sharing)));
+}
+
+void caches_share_llc(struct caches *caches, unsigned sharers)
+{
+    struct cache_level *llc = &caches->level[caches->count - 1];
+    uint64_t page_in_each_way = llc->ways * UINT64_C(4096);
+    uint64_t share = llc->bytes / sharers / page_in_each_way;
+    llc->bytes = MAX(share, llc[-1].bytes / page_in_each_way + 1) * page_in_each_way;
 }
 
 static int parse_level(struct caches *caches, const char **text, struct failure *failure)

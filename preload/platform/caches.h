@@ -30,6 +30,12 @@ int caches_probe(struct caches *caches);
 /* The lowest-numbered CPU that shares this CPU's last level, or -errno. */
 int caches_llc_leader(unsigned cpu);
 
+/* How many last-level caches the machine has; 1 when unknown. */
+unsigned caches_llc_count(void);
+
+/* Leaves of the last level what one of several processes gets. */
+void caches_share_llc(struct caches *caches, unsigned sharers);
+
 /* Takes two or three levels, each larger than the one before. Returns 0 or -EINVAL. */
 int caches_parse(struct caches *caches, const char *text, struct failure *failure);
 

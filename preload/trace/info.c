@@ -1,9 +1,9 @@
 #include "preload/trace/info.h"
 
 #include "preload/modules.h"
-#include "preload/platform/array.h"
 #include "preload/platform/clock.h"
 #include "preload/platform/host.h"
+#include "preload/platform/ranks.h"
 #include "preload/platform/sysfs.h"
 #include "preload/platform/version.h"
 #include "preload/support/memory.h"
@@ -19,12 +19,6 @@
 enum {
     CPUS_MAX = 8192,
     COMMAND_LINE_MAX = 64 * 1024
-};
-
-/* Slurm's comes last: mpirun inside a job can hand one value to many ranks. */
-static const char *const rank_variables[] = {
-    "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK",    "PMI_RANK",
-    "PALS_RANKID",          "FLUX_TASK_RANK",      "SLURM_PROCID",
 };
 
 static struct trace_info *_Atomic first;
@@ -78,17 +72,6 @@ static void add_arguments(void)
     memory_unmap(line, COMMAND_LINE_MAX);
 }
 
-static void add_rank(void)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(rank_variables); i++) {
-        const char *rank = getenv(rank_variables[i]);
-        if (rank && *rank && rank[strspn(rank, "0123456789")] == '\0') {
-            trace_info_add("rank", rank);
-            return;
-        }
-    }
-}
-
 void trace_info_describe_process(uint64_t age_ns)
 {
     struct host host;
@@ -100,7 +83,8 @@ void trace_info_describe_process(uint64_t age_ns)
     trace_info_add("host", host.name);
     add_number("pid", getpid());
     add_number("started", clock_read_ns(CLOCK_REALTIME) - age_ns);
-    add_rank();
+    if (ranks_own() >= 0)
+        add_number("rank", ranks_own());
     trace_info_add("cpu", host.cpu);
     add_number("cpus", host.cpus);
     trace_info_add("caches", host.caches);

@@ -4,6 +4,7 @@
 #include "preload/counters/software/meter.h"
 #include "preload/counters/software/translator.h"
 #include "preload/counters/software/window.h"
+#include "preload/platform/ranks.h"
 #include "preload/settings.h"
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
@@ -11,6 +12,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const char assumed_caches[] = "32K:8,1M:16,32M:16";
 
@@ -30,11 +32,16 @@ static void choose_caches(void)
 {
     struct failure unused;
     caches = settings.caches;
-    if (caches.count || caches_probe(&caches) == 0)
+    if (caches.count)
         return;
-    caches_parse(&caches, assumed_caches, &unused);
-    log_warning("sysfs does not describe the caches, so the model assumes %s; set UCPROF_CACHE",
-                assumed_caches);
+    if (caches_probe(&caches) < 0) {
+        caches_parse(&caches, assumed_caches, &unused);
+        log_warning("sysfs does not describe the caches, so the model assumes %s; set UCPROF_CACHE",
+                    assumed_caches);
+    }
+    unsigned ranks = ranks_on_host(), llcs = ranks > 1 ? caches_llc_count() : 1;
+    if (ranks > llcs)
+        caches_share_llc(&caches, howmany(ranks, llcs));
 }
 
 static int software_open(struct failure *failure)

@@ -1,0 +1,11 @@
+/* What an MPI launcher tells a process through its environment. */
+#ifndef UCPROF_PLATFORM_RANKS_H
+#define UCPROF_PLATFORM_RANKS_H
+
+/* -1 when nothing tells. */
+long ranks_own(void);
+
+/* How many ranks of the job run on this host; 1 when nothing tells. */
+unsigned ranks_on_host(void);
+
+#endif

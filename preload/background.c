@@ -1,7 +1,7 @@
 #include "preload/background.h"
 
 #include "preload/counters/source.h"
-#include "preload/platform/clock.h"
+#include "preload/platform/futex.h"
 #include "preload/process.h"
 #include "preload/support/roomy_stack.h"
 #include "preload/support/shield.h"
@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <linux/close_range.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
@@ -35,21 +34,6 @@ static struct background {
     atomic_uint wakeups, flushes; /* futex words */
     atomic_uint completions_wanted, completions_done;
 } background = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void futex_wait(atomic_uint *word, unsigned value, uint64_t deadline_ns)
-{
-    struct timespec deadline = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND};
-    int saved_errno = errno;
-    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &deadline, NULL,
-            FUTEX_BITSET_MATCH_ANY);
-    errno = saved_errno;
-}
-
-static void futex_advance(atomic_uint *word)
-{
-    ++*word;
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
-}
 
 void background_wake(void)
 {

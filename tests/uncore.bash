@@ -1,0 +1,40 @@
+# Trees that stand for sysfs on a machine with uncore control.
+
+UNCORE=sys/devices/system/cpu/intel_uncore_frequency
+
+# add_domain NAME [MAX_KHZ]: from 0.8 to 2.4 GHz, unless the site has set a lower maximum.
+add_domain() {
+    mkdir -p "$UNCORE/$1"
+    echo 800000 | tee "$UNCORE/$1/initial_min_freq_khz" >"$UNCORE/$1/min_freq_khz"
+    echo 2400000 >"$UNCORE/$1/initial_max_freq_khz"
+    echo "${2:-2400000}" >"$UNCORE/$1/max_freq_khz"
+}
+
+# add_cluster NAME PACKAGE AGENTS
+add_cluster() {
+    add_domain "$1"
+    echo "$2" >"$UNCORE/$1/package_id"
+    echo "$3" >"$UNCORE/$1/agent_types"
+}
+
+allowed_cpus() {
+    python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))'
+}
+
+# two_packages [MAX_KHZ]: FIRST_CPU, the first that we may use, is in package 0, the rest in 1.
+two_packages() {
+    local cpu cpus folders=()
+    read -ra cpus < <(allowed_cpus)
+    export FIRST_CPU=${cpus[0]} LAST_CPU=${cpus[-1]}
+    export UCPROF_SYSFS=$PWD/sys UCPROF_STATE=$PWD/state
+    for cpu in "${cpus[@]}"; do
+        folders[cpu]=$UNCORE/../cpu$cpu/topology
+    done
+    add_domain package_00_die_00 "$@"
+    add_domain package_01_die_00 "$@"
+    mkdir -p "${folders[@]}"
+    for cpu in "${cpus[@]}"; do
+        echo $((cpu != FIRST_CPU)) >"${folders[cpu]}/physical_package_id"
+        echo 0 >"${folders[cpu]}/die_id"
+    done
+}

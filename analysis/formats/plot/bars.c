@@ -1,0 +1,47 @@
+#include "analysis/formats/plot/bars.h"
+
+#include "analysis/formats/plot/markup.h"
+
+#include <math.h>
+
+static double length_of(double part)
+{
+    return isfinite(part) && part > 0 ? part : 0;
+}
+
+static void draw_bar(FILE *out, const struct bar *bar, double full)
+{
+    markup(out, "<tr><th scope='row'>%s</th><td><svg aria-hidden='true'>", bar->label);
+    double start = 0;
+    for (unsigned part = 0; part < PLOT_COLORS; part++) {
+        double percent = 100 * length_of(bar->parts[part]) / full;
+        if (!(percent > 0))
+            continue;
+        markup(out, "<rect class='c%u' x='%.2f%%' width='%.2f%%' height='100%%'/>", part, start,
+               percent);
+        start += percent;
+    }
+    markup(out, "</svg></td><td>%s</td></tr>\n", bar->value);
+}
+
+void bars_draw(FILE *out, const struct bar *bars, size_t count, double full)
+{
+    for (size_t i = 0; i < count; i++) {
+        double length = 0;
+        for (unsigned part = 0; part < PLOT_COLORS; part++)
+            length += length_of(bars[i].parts[part]);
+        full = fmax(full, length);
+    }
+    fputs("<table class='bars'>\n", out);
+    for (size_t i = 0; i < count; i++)
+        draw_bar(out, &bars[i], full);
+    fputs("</table>\n", out);
+}
+
+void bars_draw_legend(FILE *out, const char *const *names, size_t count)
+{
+    fputs("<p class='legend'>", out);
+    for (size_t i = 0; i < count; i++)
+        markup(out, "<span><i class='c%zu'></i>%s</span> ", i, names[i]);
+    fputs("</p>\n", out);
+}

@@ -1,0 +1,18 @@
+/* Horizontal bars for a page, as a table whose text wraps and reads aloud like any other. */
+#ifndef UCPROF_ANALYSIS_FORMATS_PLOT_BARS_H
+#define UCPROF_ANALYSIS_FORMATS_PLOT_BARS_H
+
+#include "analysis/formats/plot/frame.h"
+
+struct bar {
+    char label[48], value[48]; /* the texts before and after it */
+    double parts[PLOT_COLORS]; /* stacked, each in the colour of its index; unknown ones count 0 */
+};
+
+/* The longest bar fills the width, unless `full` is longer. */
+void bars_draw(FILE *out, const struct bar *bars, size_t count, double full);
+
+/* Names the parts. */
+void bars_draw_legend(FILE *out, const char *const *names, size_t count);
+
+#endif

@@ -1,0 +1,123 @@
+#include "analysis/formats/plot/labels.h"
+
+#include "analysis/memory.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    DIRECTIONS = 24,
+    LINE_STEP = 6,
+};
+
+/* Costs are in pixels of distance from the point. */
+static const double distances[] = {3, 14, 26, 40, 56, 76, 100};
+static const double slant_cost = 3, crossing_cost = 25;
+
+struct box disc_box(struct disc disc)
+{
+    return (struct box){disc.x - disc.radius, disc.y - disc.radius, disc.x + disc.radius,
+                        disc.y + disc.radius};
+}
+
+void label_space_keep(struct label_space *space, struct box box, double cost)
+{
+    *APPEND(space->obstacles, space->count) = (struct obstacle){box, cost};
+}
+
+static int steps_along(double x1, double y1, double x2, double y2)
+{
+    return 1 + (int)(hypot(x2 - x1, y2 - y1) / LINE_STEP);
+}
+
+static struct box box_along(double x1, double y1, double x2, double y2, double share)
+{
+    return disc_box((struct disc){x1 + share * (x2 - x1), y1 + share * (y2 - y1), 1});
+}
+
+void label_space_keep_line(struct label_space *space, double x1, double y1, double x2, double y2,
+                           double cost)
+{
+    int steps = steps_along(x1, y1, x2, y2);
+    for (int i = 0; i < steps; i++)
+        label_space_keep(space, box_along(x1, y1, x2, y2, (i + 0.5) / steps), cost);
+}
+
+static bool overlap(const struct box *a, const struct box *b)
+{
+    return a->left < b->right && b->left < a->right && a->top < b->bottom && b->top < a->bottom;
+}
+
+double label_space_cost(const struct label_space *space, struct box box)
+{
+    const struct box *bounds = &space->bounds;
+    if (box.left < bounds->left || box.right > bounds->right || box.top < bounds->top ||
+        box.bottom > bounds->bottom)
+        return INFINITY;
+    double cost = 0;
+    for (size_t i = 0; i < space->count && isfinite(cost); i++)
+        if (overlap(&box, &space->obstacles[i].box))
+            cost += space->obstacles[i].cost;
+    return cost;
+}
+
+/* The first step is left out, since it lies within the point's own box. */
+static double leader_cost(const struct label_space *space, const struct label_place *place)
+{
+    int steps = steps_along(place->from_x, place->from_y, place->to_x, place->to_y);
+    double cost = 0;
+    for (int i = 1; i < steps; i++) {
+        struct box box =
+            box_along(place->from_x, place->from_y, place->to_x, place->to_y, (i + 0.5) / steps);
+        cost += isfinite(label_space_cost(space, box)) ? 0 : crossing_cost;
+    }
+    return cost;
+}
+
+/* The box touches the end of the leader with the side or corner that faces the point. */
+static struct label_place place_at(struct disc point, double width, double angle, double distance)
+{
+    double dx = cos(angle), dy = sin(angle), reach = point.radius + distance;
+    struct label_place place = {
+        .has_leader = distance > distances[0],
+        .from_x = point.x + dx * point.radius,
+        .from_y = point.y + dy * point.radius,
+        .to_x = point.x + dx * reach,
+        .to_y = point.y + dy * reach,
+    };
+    double left = place.to_x - (dx > 0.1 ? 0 : dx < -0.1 ? width : width / 2);
+    double top = place.to_y - PLOT_LINE_HEIGHT * (1 - dy) / 2;
+    place.box = (struct box){left, top, left + width, top + PLOT_LINE_HEIGHT};
+    return place;
+}
+
+bool label_space_place(struct label_space *space, struct disc point, double width,
+                       struct label_place *place)
+{
+    double best = INFINITY;
+    for (size_t ring = 0; ring < ARRAY_LENGTH(distances) && distances[ring] < best; ring++) {
+        for (int direction = 0; direction < DIRECTIONS; direction++) {
+            double angle = 2 * M_PI * direction / DIRECTIONS;
+            struct label_place tried = place_at(point, width, angle, distances[ring]);
+            double cost = distances[ring] + slant_cost * fabs(sin(angle)) +
+                          label_space_cost(space, tried.box);
+            if (cost < best && (cost += leader_cost(space, &tried)) < best) {
+                best = cost;
+                *place = tried;
+            }
+        }
+    }
+    if (!isfinite(best))
+        return false;
+    label_space_keep(space, place->box, INFINITY);
+    if (place->has_leader)
+        label_space_keep_line(space, place->from_x, place->from_y, place->to_x, place->to_y,
+                              INFINITY);
+    return true;
+}
+
+void label_space_free(struct label_space *space)
+{
+    free(space->obstacles);
+}

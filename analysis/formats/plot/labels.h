@@ -1,0 +1,44 @@
+/* Finds places for the labels of points where they cover neither each other nor anything kept. */
+#ifndef UCPROF_ANALYSIS_FORMATS_PLOT_LABELS_H
+#define UCPROF_ANALYSIS_FORMATS_PLOT_LABELS_H
+
+#include "analysis/formats/plot/frame.h"
+
+struct obstacle {
+    struct box box;
+    double cost; /* of covering it; INFINITY forbids that */
+};
+
+/* Starts as all zeros but the bounds. */
+struct label_space {
+    struct box bounds;
+    size_t count;
+    struct obstacle *obstacles;
+};
+
+struct disc {
+    double x, y, radius;
+};
+
+struct label_place {
+    struct box box;
+    bool has_leader;
+    double from_x, from_y, to_x, to_y; /* from the point's rim to the box */
+};
+
+struct box disc_box(struct disc disc);
+
+void label_space_keep(struct label_space *space, struct box box, double cost);
+void label_space_keep_line(struct label_space *space, double x1, double y1, double x2, double y2,
+                           double cost);
+
+/* What a label there would cover; INFINITY outside the bounds. */
+double label_space_cost(const struct label_space *space, struct box box);
+
+/* Takes the best free place near a point. Returns false if there is none. */
+bool label_space_place(struct label_space *space, struct disc point, double width,
+                       struct label_place *place);
+
+void label_space_free(struct label_space *space);
+
+#endif

@@ -1,0 +1,22 @@
+/* The roofs of a roofline plot and their labels. */
+#ifndef UCPROF_ANALYSIS_FORMATS_PLOT_ROOF_LINES_H
+#define UCPROF_ANALYSIS_FORMATS_PLOT_ROOF_LINES_H
+
+#include "analysis/formats/plot/labels.h"
+#include "analysis/formats/plot/roofline_plot.h"
+
+extern const char *const precision_names[TRACE_PRECISIONS];
+extern const char *const width_names[TRACE_WIDTHS];
+
+/* The highest FLOP rate, or NAN. */
+double roofs_top_gflops(const struct roofs *roofs);
+
+/* Draws lines that reach beyond the frame, so that a script can shift them; the caller clips. */
+void roof_lines_draw(FILE *out, const struct frame *frame, const struct roofline_plot *plot);
+
+/* Labels bandwidths along their lines and FLOP rates in the right margin. Then it marks the lines
+ * as better left uncovered. */
+void roof_lines_label(FILE *out, const struct frame *frame, const struct roofline_plot *plot,
+                      struct label_space *space, bool brief);
+
+#endif

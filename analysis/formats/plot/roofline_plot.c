@@ -1,0 +1,328 @@
+#include "analysis/formats/plot/roofline_plot.h"
+
+#include "analysis/formats/plot/markup.h"
+#include "analysis/formats/plot/roof_lines.h"
+#include "analysis/memory.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+const char *const memory_level_names[MEMORY_LEVELS] = {"L1", "L2", "LLC", "DRAM"};
+
+enum {
+    TOP_MARGIN = 44,
+    ARROW_HEAD = 7,
+    AVOIDED_POINTS_MAX = 200, /* labels may cover the lighter ones */
+};
+
+/* Points lighter than this against the heaviest do not stretch the axes. */
+static const double least_fitted_weight = 0.005;
+/* Nor do those that lie this many times beyond the ridge or below the peak. */
+static const double farthest_fitted = 1e5;
+static const double least_radius = 2.5, light_point_cost = 30;
+
+static const struct style {
+    const char *class;
+    double width, height, right_margin, largest_radius;
+    size_t labels_max;
+} styles[] = {
+    [ROOFLINE_WIDE] = {"roofline wide", 960, 540, 118, 19, 12},
+    [ROOFLINE_NARROW] = {"roofline narrow", 360, 420, 60, 11, 4},
+    [ROOFLINE_DOCUMENT] = {"roofline", 800, 500, 118, 17, 10},
+};
+
+static const char *const bound_classes[] = {
+    [BOUND_UNKNOWN] = "c6",
+    [BOUND_COMPUTE] = "c0",
+    [BOUND_BANDWIDTH] = "c1",
+};
+
+struct drawing {
+    FILE *out;
+    const struct roofline_plot *plot;
+    const struct style *style;
+    struct frame frame;
+    double heaviest;
+};
+
+/* Where a point is drawn. One beyond the axes stands at their edge and points to where it is. */
+struct spot {
+    struct disc disc;
+    double beyond_x, beyond_y;
+};
+
+bool roofline_point_is_known(const struct roofline_point *point)
+{
+    return point->intensity > 0 && point->gflops > 0;
+}
+
+static bool has_arrow(const struct roofline_point *point)
+{
+    return point->from_intensity > 0 && point->from_gflops > 0;
+}
+
+static double heaviest_weight(const struct roofline_plot *plot)
+{
+    double heaviest = 0;
+    for (size_t i = 0; i < plot->point_count; i++)
+        if (roofline_point_is_known(&plot->points[i]))
+            heaviest = fmax(heaviest, plot->points[i].weight);
+    return heaviest;
+}
+
+static void include_around(struct axis *axis, double value, double centre)
+{
+    if (!(fabs(log(value / centre)) > log(farthest_fitted))) {
+        axis_include(axis, value / 1.5);
+        axis_include(axis, value * 1.5);
+    }
+}
+
+void roofline_plot_axes(const struct roofline_plot *plot, struct axis *x, struct axis *y)
+{
+    const struct roofs *roofs = &plot->roofs;
+    double top = roofs_top_gflops(roofs), dram_gbs = roofs->bandwidth_gbs[LEVEL_DRAM];
+    double ridge = top / dram_gbs, least_weight = least_fitted_weight * heaviest_weight(plot);
+    *x = *y = (struct axis){.scale = AXIS_LOG};
+    axis_include(x, 2 * ridge);
+    axis_include(y, 1.15 * top);
+    axis_include(y, top / 60);
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        axis_include(x, top / roofs->bandwidth_gbs[level] / 12);
+    for (size_t i = 0; i < plot->point_count; i++) {
+        const struct roofline_point *point = &plot->points[i];
+        if (!roofline_point_is_known(point) || point->weight < least_weight)
+            continue;
+        include_around(x, point->intensity, ridge);
+        include_around(y, point->gflops, top);
+        if (has_arrow(point)) {
+            include_around(x, point->from_intensity, ridge);
+            include_around(y, point->from_gflops, top);
+        }
+    }
+    axis_pad(x, 0.03);
+    axis_pad(y, 0.03);
+}
+
+static struct spot spot_at(const struct frame *frame, double intensity, double gflops,
+                           double radius)
+{
+    const struct box *area = &frame->area;
+    double x = frame_x(frame, intensity), y = frame_y(frame, gflops);
+    struct spot spot = {.beyond_x = (x > area->right) - (x < area->left),
+                        .beyond_y = (y > area->bottom) - (y < area->top)};
+    x = fmin(fmax(x, area->left), area->right) - spot.beyond_x * radius;
+    y = fmin(fmax(y, area->top), area->bottom) - spot.beyond_y * radius;
+    spot.disc = (struct disc){x, y, radius};
+    return spot;
+}
+
+static struct spot spot_of(const struct drawing *drawing, const struct roofline_point *point)
+{
+    double radius = drawing->style->largest_radius * sqrt(point->weight / drawing->heaviest);
+    return spot_at(&drawing->frame, point->intensity, point->gflops, fmax(least_radius, radius));
+}
+
+static void draw_triangle(FILE *out, const char *class, struct disc disc, double dx, double dy)
+{
+    markup(out, "<polygon class='%s' points='", class);
+    for (int corner = 0; corner < 3; corner++) {
+        double angle = atan2(dy, dx) + corner * 2 * M_PI / 3;
+        markup(out, "%.1f,%.1f ", disc.x + disc.radius * cos(angle),
+               disc.y + disc.radius * sin(angle));
+    }
+    fputs("'/>", out);
+}
+
+/* The shape repeats what the colour says. A square has the area of its circle. */
+static void draw_shape(FILE *out, struct spot spot, enum bound bound, bool is_floor)
+{
+    const char *class = is_floor ? "point floor" : "point";
+    struct disc disc = spot.disc;
+    double side = disc.radius * sqrt(M_PI);
+    if (spot.beyond_x || spot.beyond_y)
+        draw_triangle(out, class, (struct disc){disc.x, disc.y, 1.2 * disc.radius}, spot.beyond_x,
+                      spot.beyond_y);
+    else if (bound == BOUND_BANDWIDTH)
+        markup(out, "<rect class='%s' x='%.1f' y='%.1f' width='%.1f' height='%.1f'/>", class,
+               disc.x - side / 2, disc.y - side / 2, side, side);
+    else
+        markup(out, "<circle class='%s' cx='%.1f' cy='%.1f' r='%.1f'/>", class, disc.x, disc.y,
+               disc.radius);
+}
+
+static void draw_arrow(FILE *out, struct disc from, struct disc to, struct label_space *space)
+{
+    double length = hypot(to.x - from.x, to.y - from.y);
+    if (length < ARROW_HEAD)
+        return;
+    double dx = (to.x - from.x) / length, dy = (to.y - from.y) / length;
+    double reach = length - ARROW_HEAD / 2.0 - (length > 3 * to.radius ? to.radius : 0);
+    struct disc head = {from.x + dx * reach, from.y + dy * reach, ARROW_HEAD * 0.6};
+    markup(out, "<g class='arrow'><circle class='solid' cx='%.1f' cy='%.1f' r='2'/>", from.x,
+           from.y);
+    draw_line(out, "line thin", from.x, from.y, head.x, head.y);
+    draw_triangle(out, "solid", head, dx, dy);
+    fputs("</g>", out);
+    label_space_keep_line(space, from.x, from.y, head.x, head.y, light_point_cost);
+}
+
+static void draw_points(const struct drawing *drawing, struct label_space *space)
+{
+    FILE *out = drawing->out;
+    for (size_t i = 0, drawn = 0; i < drawing->plot->point_count; i++) {
+        const struct roofline_point *point = &drawing->plot->points[i];
+        if (!roofline_point_is_known(point))
+            continue;
+        struct spot spot = spot_of(drawing, point);
+        markup(out, "<g class='%s' data-region='%zu'>", bound_classes[point->bound], point->number);
+        if (point->tip && drawing->style != &styles[ROOFLINE_NARROW])
+            markup(out, "<title>%s</title>", point->tip);
+        draw_shape(out, spot, point->bound, point->is_floor);
+        fputs("</g>\n", out);
+        if (has_arrow(point))
+            draw_arrow(out,
+                       spot_at(&drawing->frame, point->from_intensity, point->from_gflops, 0).disc,
+                       spot.disc, space);
+        if (drawn++ < AVOIDED_POINTS_MAX)
+            label_space_keep(space, disc_box(spot.disc),
+                             drawn <= 2 * drawing->style->labels_max ? INFINITY : light_point_cost);
+    }
+}
+
+static void draw_labels(const struct drawing *drawing, struct label_space *space)
+{
+    FILE *out = drawing->out;
+    size_t left = drawing->style->labels_max;
+    for (size_t i = 0; i < drawing->plot->point_count && left > 0; i++) {
+        const struct roofline_point *point = &drawing->plot->points[i];
+        if (!roofline_point_is_known(point) || !point->label)
+            continue;
+        left--;
+        struct disc disc = spot_of(drawing, point).disc;
+        struct label_place at;
+        if (!label_space_place(space, disc, text_width(point->label) + 4, &at))
+            continue;
+        markup(out, "<g class='label' data-region='%zu'>", point->number);
+        if (at.has_leader)
+            draw_line(out, "leader", at.from_x, at.from_y, at.to_x, at.to_y);
+        /* The text may be narrower than its box, so it is anchored on the point's side. */
+        double y = (at.box.top + at.box.bottom) / 2;
+        if (at.box.left >= disc.x)
+            draw_text(out, "", at.box.left + 2, y, point->label);
+        else if (at.box.right <= disc.x)
+            draw_text(out, "end", at.box.right - 2, y, point->label);
+        else
+            draw_text(out, "middle", (at.box.left + at.box.right) / 2, y, point->label);
+        fputs("</g>\n", out);
+    }
+}
+
+static void draw_legend(const struct drawing *drawing)
+{
+    struct key {
+        const char *text;
+        enum bound bound;
+        bool is_floor, is_beyond, is_used;
+    } keys[] = {
+        {.text = "compute-bound", .bound = BOUND_COMPUTE},
+        {.text = "bandwidth-bound", .bound = BOUND_BANDWIDTH},
+        {.text = "rate is a lower bound", .is_floor = true},
+        {.text = "beyond the axis", .is_beyond = true},
+    };
+    for (size_t i = 0; i < drawing->plot->point_count; i++) {
+        const struct roofline_point *point = &drawing->plot->points[i];
+        if (!roofline_point_is_known(point))
+            continue;
+        struct spot spot = spot_of(drawing, point);
+        for (struct key *key = keys; key < keys + ARRAY_LENGTH(keys); key++)
+            key->is_used |= key->is_floor    ? point->is_floor
+                            : key->is_beyond ? spot.beyond_x || spot.beyond_y
+                                             : point->bound == key->bound;
+    }
+    double x = FRAME_LEFT_MARGIN, y = 13;
+    for (const struct key *key = keys; key < keys + ARRAY_LENGTH(keys); key++) {
+        if (!key->is_used)
+            continue;
+        if (x + 15 + text_width(key->text) > drawing->frame.width) {
+            x = FRAME_LEFT_MARGIN;
+            y += PLOT_LINE_HEIGHT + 2;
+        }
+        markup(drawing->out, "<g class='%s'>", bound_classes[key->bound]);
+        draw_shape(drawing->out, (struct spot){{x + 5, y, 5}, key->is_beyond, 0}, key->bound,
+                   key->is_floor);
+        fputs("</g>", drawing->out);
+        draw_text(drawing->out, "", x + 15, y, key->text);
+        x += 28 + text_width(key->text);
+    }
+}
+
+/* The attributes tell a script how many pixels a factor of ten is. */
+static void draw_roofs(const struct drawing *drawing, enum roofline_size size)
+{
+    const struct frame *frame = &drawing->frame;
+    const struct box *area = &frame->area;
+    unsigned id = size * MEMORY_LEVELS + drawing->plot->level;
+    markup(drawing->out,
+           "<clipPath id='area-%u'><path d='M%.0f %.0fH%.0fV%.0fH%.0fz'/></clipPath>"
+           "<g clip-path='url(#area-%u)' data-x-decade='%.2f' data-y-decade='%.2f'>",
+           id, area->left, area->top, area->right, area->bottom, area->left, id,
+           frame_x(frame, 10) - frame_x(frame, 1), frame_y(frame, 1) - frame_y(frame, 10));
+    roof_lines_draw(drawing->out, frame, drawing->plot);
+    fputs("</g>\n", drawing->out);
+}
+
+static struct frame frame_of(const struct roofline_plot *plot, const struct style *style)
+{
+    struct frame frame = {
+        .width = style->width,
+        .height = style->height + (double)plot->footnotes.count * PLOT_LINE_HEIGHT + 6,
+        .area = {FRAME_LEFT_MARGIN, TOP_MARGIN, style->width - style->right_margin,
+                 style->height - FRAME_BOTTOM_MARGIN},
+    };
+    roofline_plot_axes(plot, &frame.x, &frame.y);
+    return frame;
+}
+
+void roofline_plot_draw(FILE *out, const struct roofline_plot *plot, enum roofline_size size)
+{
+    const struct style *style = &styles[size];
+    struct drawing drawing = {out, plot, style, frame_of(plot, style), heaviest_weight(plot)};
+    char x_title[64];
+    snprintf(x_title, sizeof x_title, "Arithmetic intensity (FLOP per %s byte)",
+             memory_level_names[plot->level]);
+    drawing.frame.x.title = x_title;
+    drawing.frame.y.title = "Performance (GFLOP/s)";
+    frame_open(out, &drawing.frame, style->class,
+               "Roofline: the FLOP rate of each region against its arithmetic intensity");
+    if (size == ROOFLINE_DOCUMENT) {
+        fputs("<style>\n", out);
+        print_plot_style(out);
+        fputs("</style>\n<rect class='paper' width='100%' height='100%'/>\n", out);
+    }
+    frame_draw_axes(out, &drawing.frame);
+    draw_legend(&drawing);
+    draw_roofs(&drawing, size);
+    struct label_space space = {.bounds = drawing.frame.area};
+    draw_points(&drawing, &space);
+    fputs("<g class='halo'>", out);
+    roof_lines_label(out, &drawing.frame, plot, &space, size == ROOFLINE_NARROW);
+    draw_labels(&drawing, &space);
+    fputs("</g>", out);
+    label_space_free(&space);
+    for (size_t i = 0; i < plot->footnotes.count; i++)
+        draw_text(out, "soft small", FRAME_LEFT_MARGIN,
+                  style->height + ((double)i + 0.8) * PLOT_LINE_HEIGHT, plot->footnotes.items[i]);
+    fputs("</svg>\n", out);
+}
+
+void roofline_plot_free(struct roofline_plot *plot)
+{
+    for (size_t i = 0; i < plot->point_count; i++) {
+        free(plot->points[i].label);
+        free(plot->points[i].tip);
+    }
+    free(plot->points);
+    text_list_free(&plot->footnotes);
+}

@@ -3,6 +3,7 @@
 #include "preload/region.h"
 
 #include "preload/background.h"
+#include "preload/counters/hardware/sockets.h"
 #include "preload/platform/clock.h"
 #include "preload/power/power.h"
 #include "preload/process.h"
@@ -53,7 +54,7 @@ static void checkpoint(struct counter_sink *sink, uint64_t now_ns)
 
 bool region_is_counting(const struct region *region)
 {
-    return counter_source && region->counted;
+    return counter_source && counter_source->start && region->counted;
 }
 
 static void *source_state(struct thread *thread)
@@ -133,10 +134,13 @@ bool call_begin(struct region *region)
     struct call *call = &thread->calls[depth];
     call->suspended = thread->share;
     share_end();
-    if (depth == 0 && !call->suspended.region)
+    bool outermost = depth == 0 && !call->suspended.region;
+    if (outermost)
         power_enter(region);
     if (region_is_counting(region))
         prepare_source(region);
+    if (outermost)
+        sockets_enter(region->id);
     RELAXED_STORE(call->region, region);
     RELAXED_STORE(call->threads, 1);
     RELAXED_STORE(call->nested, call->suspended.region != NULL);
@@ -161,14 +165,19 @@ void call_end(void)
     unsigned depth = thread->depth - 1;
     const struct call *call = &thread->calls[depth];
     RELAXED_STORE(thread->depth, depth);
-    record(thread, &(struct event){
-                       .region = call->region->id,
-                       .flags = call->nested ? TRACE_EVENT_NESTED : 0,
-                       .start_ns = call->start_ns,
-                       .end_ns = clock_now_ns() - process_origin_ns,
-                       .team = call->threads,
-                   });
-    if (depth == 0 && !call->nested)
+    bool outermost = depth == 0 && !call->nested;
+    uint64_t end_ns = clock_now_ns() - process_origin_ns;
+    record(
+        thread,
+        &(struct event){
+            .region = call->region->id,
+            .flags = call->nested ? TRACE_EVENT_NESTED : 0,
+            .start_ns = call->start_ns,
+            .end_ns = end_ns,
+            .team = call->threads,
+            .counts = outermost ? sockets_leave(call->region->id, end_ns - call->start_ns) : NULL,
+        });
+    if (outermost)
         power_leave(call->region);
     if (process_state == PROCESS_EXITED)
         background_complete_trace();

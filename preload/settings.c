@@ -1,6 +1,7 @@
 #include "preload/settings.h"
 
 #include "preload/platform/array.h"
+#include "preload/platform/pmu/plan.h"
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
 
@@ -100,6 +101,33 @@ static int set_exclude(const char *value, struct failure *failure)
     return keep_patterns(&settings.exclude, value, failure);
 }
 
+static int set_events(const char *value, struct failure *failure)
+{
+    return keep_patterns(&settings.events, value, failure);
+}
+
+static int set_preset(const char *value, struct failure *failure)
+{
+    return set_path(settings.preset, value, failure);
+}
+
+static int set_figures(const char *value, struct failure *failure)
+{
+    unsigned figures = 0;
+    do {
+        char name[32];
+        size_t length = strcspn(value, ", ");
+        snprintf(name, sizeof name, "%.*s", (int)length, value);
+        int figure = choose(name, figure_keys, failure);
+        if (figure < 0)
+            return figure;
+        figures |= 1U << figure;
+        value += length + strspn(value + length, ", ");
+    } while (*value);
+    settings.figures = figures;
+    return 0;
+}
+
 static int check_sysfs(const char *value, struct failure *failure)
 {
     struct stat status;
@@ -120,6 +148,9 @@ static const struct {
     {"UCPROF_INCLUDE", set_include, "ignoring it"},
     {"UCPROF_EXCLUDE", set_exclude, "ignoring it"},
     {"UCPROF_PLAN", set_plan, "the program runs uncapped"},
+    {"UCPROF_EVENTS", set_events, "ignoring it"},
+    {"UCPROF_FIGURES", set_figures, "counting all"},
+    {"UCPROF_PRESET", set_preset, "using the built-in presets"},
     {"UCPROF_SYSFS", check_sysfs, "what sysfs would tell stays unknown"},
     {"UCPROF_QUIET", set_quiet, "using 0"},
 };
@@ -128,6 +159,7 @@ void settings_read(void)
 {
     struct failure failure;
     set_output("ucprof-traces", &failure);
+    settings.figures = ALL_FIGURES;
     for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
         const char *value = getenv(variables[i].name);
         if (value && *value && variables[i].set(value, &failure) < 0)

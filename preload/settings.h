@@ -23,6 +23,9 @@ enum sampling {
 struct settings {
     char output[PATH_MAX]; /* absolute, since the program may change its folder */
     char plan[PATH_MAX];   /* likewise; empty when there is none */
+    char preset[PATH_MAX]; /* likewise */
+    const char *events;    /* NULL when not set */
+    unsigned figures;      /* a bit for each enum trace_figure that is wanted */
     enum counters_setting counters;
     bool counters_given;
     enum sampling sampling;

@@ -1,11 +1,13 @@
 #include "preload/thread.h"
 
 #include "preload/background.h"
+#include "preload/counters/hardware/sockets.h"
 #include "preload/process.h"
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
 #include "preload/support/shield.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -28,7 +30,10 @@ static void at_thread_exit(void *unused)
 {
     (void)unused;
     share_end();
+    sockets_thread_exit();
     if (this_thread) {
+        if (this_thread->source_state && counter_source->detach)
+            counter_source->detach(this_thread->source_state);
         this_thread->depth = 0;
         this_thread->taken = false;
         this_thread = NULL;
@@ -89,6 +94,11 @@ struct thread *thread_adopt(void)
 
 void threads_reset_after_fork(void)
 {
+    int saved_errno = errno;
+    for (struct thread *thread = newest; thread; thread = thread->older)
+        counter_source_abandon(thread->source_state);
+    sockets_reset_after_fork();
+    errno = saved_errno;
     this_thread = NULL;
     newest = NULL;
     created = 0;

@@ -1,5 +1,6 @@
 #include "analysis/report/caveats.h"
 
+#include "analysis/report/hardware_caveats.h"
 #include "microbench/machine_cache.h"
 #include "preload/platform/clock.h"
 
@@ -109,10 +110,21 @@ static void warn_of_shared_llc(struct report *report, const struct process *proc
                   sharers, setting);
 }
 
+static void pass_on_notes(struct report *report, const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct text_list *notes = &processes->items[i].notes;
+        for (size_t j = 0; j < notes->count && report->notes.count < SUMMARY_REPEATS_MAX; j++)
+            text_list_intern(&report->notes, notes->items[j]);
+    }
+}
+
 void caveats_add(struct report *report, const struct processes *processes)
 {
     for (size_t i = 0; i < report->region_count; i++)
         warn_of_gaps(&report->warnings, &report->regions[i]);
+    hardware_caveats_add(report);
+    pass_on_notes(report, processes);
     warn_of_unlike_hosts(report, processes);
     warn_of_crowded_ranks(report, processes);
     warn_of_shared_llc(report, processes->items);

@@ -16,7 +16,7 @@ const char *const time_source_keys[TIME_SOURCES] = {
 
 struct counts counts_unknown(void)
 {
-    struct counts counts = {.flops = NAN};
+    struct counts counts = {.flops = NAN, .narrow_flops = NAN};
     for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
         for (size_t width = 0; width < TRACE_WIDTHS; width++)
             counts.flops_by[precision][width] = NAN;
@@ -74,7 +74,9 @@ static void add_counts(struct counts *sum, const struct counts *part)
 {
     sum->flops_source = sum->flops_source ?: part->flops_source;
     sum->bytes_source = sum->bytes_source ?: part->bytes_source;
+    sum->cache_source = sum->cache_source ?: part->cache_source;
     sum->flops += part->flops;
+    sum->narrow_flops += part->narrow_flops;
     for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
         add_values(sum->flops_by[precision], part->flops_by[precision], TRACE_WIDTHS);
     add_values(sum->bytes, part->bytes, MEMORY_LEVELS);
@@ -94,6 +96,7 @@ void figures_add(struct figures *sum, const struct figures *part)
     sum->timing.top_level_seconds += part->timing.top_level_seconds;
     sum->timing.enclosed_seconds += part->timing.enclosed_seconds;
     add_counts(&sum->counts, &part->counts);
+    hardware_add(&sum->hardware, &part->hardware);
 
     if (part->thread_count > sum->thread_count) {
         sum->by_thread = grow_array(sum->by_thread, sum->thread_count, part->thread_count,

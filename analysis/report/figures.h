@@ -2,6 +2,7 @@
 #ifndef UCPROF_ANALYSIS_REPORT_FIGURES_H
 #define UCPROF_ANALYSIS_REPORT_FIGURES_H
 
+#include "analysis/report/hardware.h"
 #include "microbench/machine.h"
 
 #include <stddef.h>
@@ -16,7 +17,7 @@ enum time_source {
 };
 
 enum {
-    MISS_KINDS = TRACE_COUNTERS - TRACE_MISSED_CODE
+    MISS_KINDS = TRACE_MISSED_MEMORY - TRACE_MISSED_CODE + 1
 };
 
 #define SOURCE_CSV "csv"
@@ -31,7 +32,10 @@ struct timing {
 
 struct counts {
     const char *flops_source, *bytes_source; /* NULL when not counted */
+    const char
+        *cache_source; /* of the levels above DRAM, whose own is bytes_source if it is known */
     double flops, flops_by[TRACE_PRECISIONS][TRACE_WIDTHS];
+    double narrow_flops; /* in single or half precision; a PMU may tell this and not the widths */
     double bytes[MEMORY_LEVELS];
     double accesses, simulated_accesses;
     double misses[MISS_KINDS]; /* how often counting stopped early */
@@ -47,6 +51,7 @@ struct figures {
     double uncore_ghz; /* that it ran at; 0 or NAN when unknown */
     struct timing timing;
     struct counts counts;
+    struct hardware_figures hardware;
     size_t thread_count;
     struct thread_figures *by_thread; /* by index in the team */
 };

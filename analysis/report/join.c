@@ -68,6 +68,8 @@ static void take_times(struct figures *counted, const struct figures *timed)
     double factor = counted->calls / timed->calls;
     counted->threads = timed->threads;
     counted->timing = timed->timing;
+    counted->hardware.energy = timed->hardware.energy;
+    energy_scale(&counted->hardware.energy, factor);
     if (factor != 1) {
         double *seconds = counted->timing.seconds_by_source;
         seconds[TIME_ESTIMATED] = seconds[TIME_MEASURED];

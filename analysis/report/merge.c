@@ -114,6 +114,17 @@ static void compare_lanes(struct merge *merge, struct report_region *region)
     region->host_threads = (unsigned)fmin(ceil(threads / ranks->hosts), TRACE_THREADS_MAX);
 }
 
+/* Every rank of a host has read the same controllers and energy counters. */
+static void count_sockets_once(struct report_region *region)
+{
+    struct hardware_figures *hardware = &region->total.hardware;
+    double share = (double)region->ranks.hosts / region->ranks.count;
+    double repeated = round((1 - share) * hardware->controller_bytes);
+    region->total.counts.bytes[LEVEL_DRAM] -= repeated;
+    hardware->controller_bytes -= repeated;
+    energy_scale(&hardware->energy, share);
+}
+
 static void merge_region(struct merge *merge, size_t construct)
 {
     struct report *report = merge->report;
@@ -124,6 +135,7 @@ static void merge_region(struct merge *merge, size_t construct)
     compare_lanes(merge, &region);
     if (region.ranks.count == 0)
         return;
+    count_sockets_once(&region);
     size_t label = text_list_intern(&report->labels, region.ranks.slowest_host);
     region.ranks.slowest_host = report->labels.items[label];
     region.time_source = timing_source(&region.total.timing);

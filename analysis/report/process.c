@@ -15,6 +15,7 @@ static const double tolerable_enclosed_share = 0.1;
 
 struct sources {
     const char *flops, *bytes; /* NULL for none */
+    bool by_coverage;          /* each figure is known only where the trace says that it is */
 };
 
 static bool is(const char *source, const char *name)
@@ -32,14 +33,37 @@ static const char *keep_source(struct text_list *labels, const char *source)
 
 static void take_flops(struct counts *counts, const struct summary_region *region)
 {
-    counts->flops = 0;
+    const double *counters = region->counters;
+    double unsorted = counters[TRACE_UNSORTED_FLOPS];
+    const double of_any_width[TRACE_PRECISIONS] = {
+        [TRACE_DOUBLE] = counters[TRACE_DOUBLE_FLOPS],
+        [TRACE_SINGLE] = counters[TRACE_SINGLE_FLOPS],
+    };
+    counts->flops = unsorted;
+    counts->narrow_flops = unsorted > 0 ? NAN : 0;
     for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++) {
+        double sum = of_any_width[precision];
+        bool has_widths = unsorted == 0 && sum == 0;
         for (size_t width = 0; width < TRACE_WIDTHS; width++) {
-            double flops = region->counters[trace_flop_counter(precision, width)];
-            counts->flops_by[precision][width] = flops;
-            counts->flops += flops;
+            double flops = counters[trace_flop_counter(precision, width)];
+            counts->flops_by[precision][width] = has_widths ? flops : NAN;
+            sum += flops;
         }
+        counts->flops += sum;
+        if (precision == TRACE_SINGLE || precision == TRACE_HALF)
+            counts->narrow_flops += sum;
     }
+}
+
+/* A PMU counts loads and stores but not their sizes, so L1 stays unknown. */
+static void take_pmu_bytes(struct counts *counts, const struct summary_region *region)
+{
+    if (hardware_covers(region, TRACE_FIGURE_L2))
+        counts->bytes[LEVEL_L2] = region->counters[TRACE_L2_BYTES];
+    if (hardware_covers(region, TRACE_FIGURE_LLC))
+        counts->bytes[LEVEL_LLC] = region->counters[TRACE_LLC_BYTES];
+    if (hardware_covers(region, TRACE_FIGURE_DRAM))
+        counts->bytes[LEVEL_DRAM] = region->counters[TRACE_DRAM_BYTES];
 }
 
 static void take_bytes(struct counts *counts, const struct summary_region *region)
@@ -56,15 +80,22 @@ static void take_bytes(struct counts *counts, const struct summary_region *regio
     counts->simulated_accesses = (double)traffic->simulated_accesses;
 }
 
-static struct counts counts_of(const struct summary_region *region, const struct sources *sources)
+static struct counts counts_of(const struct summary_region *region, const struct sources *sources,
+                               const struct hardware_figures *hardware)
 {
     struct counts counts = counts_unknown();
     counts.flops_source = sources->flops;
-    counts.bytes_source = sources->bytes;
-    if (sources->flops)
+    counts.bytes_source = counts.cache_source = sources->bytes;
+    if (sources->by_coverage && !hardware_covers(region, TRACE_FIGURE_FLOPS))
+        counts.flops_source = NULL;
+    if (counts.flops_source)
         take_flops(&counts, region);
     if (sources->bytes)
-        take_bytes(&counts, region);
+        (sources->by_coverage ? take_pmu_bytes : take_bytes)(&counts, region);
+    if (hardware->controller_seconds > 0) {
+        counts.bytes_source = SOURCE_CONTROLLER;
+        counts.bytes[LEVEL_DRAM] = hardware->controller_bytes;
+    }
     memcpy(counts.misses, &region->counters[TRACE_MISSED_CODE], sizeof counts.misses);
     return counts;
 }
@@ -99,7 +130,8 @@ static struct timing timing_of(const struct summary_region *region, bool slowed)
     return timing;
 }
 
-static struct figures figures_of(const struct summary_region *region, struct sources sources)
+static struct figures figures_of(const struct summary_region *region, struct sources sources,
+                                 struct hardware_figures hardware)
 {
     if (region->entry.flags & TRACE_REGION_UNCOUNTED)
         sources = (struct sources){0};
@@ -109,13 +141,14 @@ static struct figures figures_of(const struct summary_region *region, struct sou
         .unfinished_calls = (double)region->unfinished_calls,
         .threads = region->calls ? region->largest_team : region->thread_count,
         .timing = timing_of(region, slowed),
-        .counts = counts_of(region, &sources),
+        .counts = counts_of(region, &sources, &hardware),
+        .hardware = hardware,
     };
     for (size_t i = 0; i < region->thread_count; i++) {
         const struct thread_effort *effort = &region->threads[i].effort;
         double ns = slowed ? native_time_estimate(effort->busy_ns, effort, 1).ns : effort->busy_ns;
         *APPEND(figures.by_thread, figures.thread_count) = (struct thread_figures){
-            ns / NS_PER_SECOND, sources.flops ? region->threads[i].flops : NAN};
+            ns / NS_PER_SECOND, figures.counts.flops_source ? region->threads[i].flops : NAN};
     }
     return figures;
 }
@@ -182,9 +215,12 @@ void process_from_trace(struct process *process, const struct trace_summary *sum
                         struct catalog *catalog, struct text_list *labels)
 {
     struct sources sources = {keep_source(labels, summary->info[INFO_FLOPS_SOURCE]),
-                              keep_source(labels, summary->info[INFO_BYTES_SOURCE])};
+                              keep_source(labels, summary->info[INFO_BYTES_SOURCE]),
+                              *summary->info[INFO_PMU_PRESET] != '\0'};
     *process = describe(summary);
-    process->counted = sources.flops || sources.bytes;
+    process->counted = sources.flops || sources.bytes || sources.by_coverage;
+    for (size_t i = 0; i < summary->notes.count; i++)
+        text_list_add(&process->notes, "%s", summary->notes.items[i]);
     double outside_ns = (double)summary->length_ns;
     for (size_t i = 0; i < summary->region_count; i++) {
         const struct summary_region *region = &summary->regions[i];
@@ -194,7 +230,8 @@ void process_from_trace(struct process *process, const struct trace_summary *sum
                                       summary->module_build_ids.items[region->entry.module]};
         *APPEND(process->regions, process->region_count) = (struct process_region){
             catalog_find(catalog, &module, &region->entry, process->started_ns),
-            figures_of(region, sources)};
+            figures_of(region, sources, hardware_figures_of(summary, region, labels))};
+        process->counted |= region->counters[TRACE_CONTROLLER_NS] > 0;
         outside_ns -= region->top_level_ns;
     }
     process->seconds_outside = fmax(0, outside_ns) / NS_PER_SECOND;
@@ -219,6 +256,7 @@ void process_from_csv(struct process *process, const struct region_csv *csv, con
             .timing = {.seconds_by_source[TIME_FROM_CSV] = row->seconds,
                        .top_level_seconds = row->seconds},
             .counts = counts_unknown(),
+            .hardware = hardware_unknown(),
         };
         figures.counts.flops = row->flops;
         figures.counts.flops_source = isnan(row->flops) ? NULL : SOURCE_CSV;
@@ -245,6 +283,7 @@ void process_free(struct process *process)
     free(process->regions);
     free(process->program);
     free(process->command);
+    text_list_free(&process->notes);
 }
 
 void processes_free(struct processes *processes)

@@ -23,6 +23,7 @@ struct process {
     unsigned allowed_cpus; /* 0 when unknown */
     long rank;
     bool counted;
+    struct text_list notes;        /* on why it was counted as it was */
     uint64_t started_ns, ended_ns; /* on the wall clock */
     double seconds_outside;        /* of regions */
     size_t region_count;

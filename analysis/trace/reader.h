@@ -31,7 +31,7 @@ struct trace_event {
     unsigned flags; /* of enum trace_event_flag */
     uint32_t team;  /* a call's thread count, or a share's index in the team */
     uint64_t end_ns, duration_ns;
-    uint32_t mask; /* the counters that are filled in */
+    uint64_t mask; /* the counters that are filled in */
     uint64_t counters[TRACE_COUNTERS];
 };
 

@@ -17,6 +17,9 @@ static const char *const info_keys[SUMMARY_INFOS] = {
     [INFO_FLOPS_SOURCE] = "source.flops",
     [INFO_BYTES_SOURCE] = "source.bytes",
     [INFO_MODEL_CACHES] = "model.caches",
+    [INFO_PMU_PRESET] = "pmu.preset",
+    [INFO_PMU_FIGURES] = "pmu.figures",
+    [INFO_PMU_DRAM] = "pmu.dram",
 };
 
 /* Nested calls that a thread has finished. Its next share of another region encloses them. */
@@ -41,6 +44,10 @@ static void visit_info(void *context, const char *key, const char *value)
         text_list_add(&summary->arguments, "%s", value);
     if (strcmp(key, "warning") == 0 && summary->warnings.count < SUMMARY_REPEATS_MAX)
         text_list_intern(&summary->warnings, value);
+    if (strcmp(key, "note") == 0 && summary->notes.count < SUMMARY_REPEATS_MAX)
+        text_list_intern(&summary->notes, value);
+    if (strcmp(key, "pmu.event") == 0 && summary->event_names.count < TRACE_USER_EVENTS)
+        text_list_add(&summary->event_names, "%s", value);
     for (size_t i = 0; i < SUMMARY_INFOS; i++) {
         if (strcmp(key, info_keys[i]) == 0) {
             free(summary->info[i]);
@@ -122,13 +129,13 @@ static void add_counters(struct summary_region *region, struct summary_thread *t
         [TRACE_TRACED_NS] = &effort->traced_ns,
         [TRACE_TRACED_INSTRUCTIONS] = &effort->traced_instructions,
     };
-    for (uint32_t mask = event->mask; mask; mask &= mask - 1) {
-        unsigned counter = __builtin_ctz(mask);
+    for (uint64_t mask = event->mask; mask; mask &= mask - 1) {
+        unsigned counter = __builtin_ctzll(mask);
         double value = (double)event->counters[counter];
         region->counters[counter] += value;
         if (counter < TRACE_FLOPS && effort_fields[counter])
             *effort_fields[counter] += value;
-        else if (counter >= TRACE_FLOPS && counter < TRACE_L2_BYTES)
+        else if (trace_counts_flops(counter))
             thread->flops += value;
     }
 }
@@ -193,6 +200,7 @@ int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
         struct summary_region *region = &summary->regions[tally.open_calls[i].region];
         add_call(region, &tally.open_calls[i]);
         region->unfinished_calls++;
+        region->unfinished_ns += duration_of(&tally.open_calls[i]);
     }
     for (size_t i = 0; i < SUMMARY_INFOS; i++)
         if (!summary->info[i])
@@ -200,6 +208,11 @@ int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
     free(tally.open_calls);
     free(tally.nested);
     return 0;
+}
+
+unsigned summary_planned_figures(const struct trace_summary *summary)
+{
+    return strtoul(summary->info[INFO_PMU_FIGURES], NULL, 10);
 }
 
 void trace_summary_free(struct trace_summary *summary)
@@ -213,6 +226,8 @@ void trace_summary_free(struct trace_summary *summary)
     free(summary->regions);
     text_list_free(&summary->arguments);
     text_list_free(&summary->warnings);
+    text_list_free(&summary->notes);
+    text_list_free(&summary->event_names);
     text_list_free(&summary->module_paths);
     text_list_free(&summary->module_build_ids);
 }

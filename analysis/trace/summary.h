@@ -24,6 +24,9 @@ enum summary_info {
     INFO_FLOPS_SOURCE,
     INFO_BYTES_SOURCE,
     INFO_MODEL_CACHES,
+    INFO_PMU_PRESET,
+    INFO_PMU_FIGURES,
+    INFO_PMU_DRAM,
     SUMMARY_INFOS,
 };
 
@@ -37,8 +40,9 @@ struct summary_region {
     uint64_t calls, unfinished_calls;
     uint32_t largest_team;
     double wall_ns;
-    double top_level_ns; /* of the calls that were in no other region */
-    double enclosed_ns;  /* of the calls that this region's threads made */
+    double unfinished_ns; /* of the calls that never joined */
+    double top_level_ns;  /* of the calls that were in no other region */
+    double enclosed_ns;   /* of the calls that this region's threads made */
     double counters[TRACE_COUNTERS];
     bool has_traffic;
     struct trace_traffic traffic;
@@ -48,7 +52,7 @@ struct summary_region {
 
 struct trace_summary {
     char *info[SUMMARY_INFOS]; /* empty when the trace does not say */
-    struct text_list arguments, warnings;
+    struct text_list arguments, warnings, notes, event_names;
     struct text_list module_paths, module_build_ids;
     size_t region_count;
     struct summary_region *regions;
@@ -59,6 +63,9 @@ struct trace_summary {
 /* Returns as trace_read does. Only a summary that was read needs to be freed. */
 int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
                     struct failure *failure);
+
+/* A bit for each figure that the cores' counters were set up for. */
+unsigned summary_planned_figures(const struct trace_summary *summary);
 
 void trace_summary_free(struct trace_summary *summary);
 

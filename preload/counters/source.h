@@ -28,6 +28,10 @@ struct counter_source {
     /* A thread's state; NULL when memory runs out. A later thread inherits that of one that left.
      */
     void *(*attach)(struct counter_sink *sink);
+    /* The calling thread is leaving. */
+    void (*detach)(void *state);
+    /* In the child of a fork, for each of the parent's states. */
+    void (*abandon)(void *state);
 
     /* Count on the calling thread from the return of start to the call of stop. */
     void (*start)(void *state, unsigned region, uint64_t now_ns);
@@ -48,8 +52,11 @@ struct counter_source {
     void (*estimate_traffic)(struct region_traffic *traffic, unsigned regions);
 };
 
-/* NULL when only times are recorded. */
+/* NULL until it is chosen. It has no `start` when only times are recorded. */
 extern const struct counter_source *counter_source;
+
+/* In the child of a fork: lets go of what one of the parent's threads has left there. */
+void counter_source_abandon(void *state);
 
 /* Picks what UCPROF_COUNTERS asks for and this machine allows. */
 void counter_source_choose(void);

@@ -3,6 +3,8 @@
 #ifndef UCPROF_TRACE_FORMAT_H
 #define UCPROF_TRACE_FORMAT_H
 
+#include <stdbool.h>
+
 #define TRACE_MAGIC "ucprof-trace\n"
 #define TRACE_SUFFIX ".ucprof.gz"
 
@@ -57,6 +59,23 @@ enum trace_width {
     TRACE_WIDTHS,
 };
 
+/* What the cores' counters can tell. Each is checked, and can be missing, on its own. */
+enum trace_figure {
+    TRACE_FIGURE_FLOPS,
+    TRACE_FIGURE_DRAM,
+    TRACE_FIGURE_CYCLES,
+    TRACE_FIGURE_INSTRUCTIONS,
+    TRACE_FIGURE_L2,
+    TRACE_FIGURE_LLC,
+    TRACE_FIGURE_TOPDOWN,
+    TRACE_FIGURE_EVENTS,
+    TRACE_FIGURES,
+};
+
+enum {
+    TRACE_USER_EVENTS = 6
+};
+
 /* Bit numbers in an event's mask. */
 enum trace_counter {
     TRACE_INSTRUCTIONS = 0,
@@ -74,13 +93,44 @@ enum trace_counter {
     TRACE_MISSED_JUMP,   /* a signal handler left by a jump */
     TRACE_MISSED_TASKS,  /* tasks may have run after counting ended */
     TRACE_MISSED_MEMORY, /* ucprof ran out of memory */
-    TRACE_COUNTERS,
+    /* FLOPs whose width the PMU does not tell. */
+    TRACE_DOUBLE_FLOPS,
+    TRACE_SINGLE_FLOPS,
+    TRACE_UNSORTED_FLOPS, /* nor their precision */
+    TRACE_CYCLES,
+    /* Issue slots. */
+    TRACE_RETIRING,
+    TRACE_BAD_SPECULATION,
+    TRACE_FRONTEND_BOUND,
+    TRACE_BACKEND_BOUND,
+    TRACE_SMT_CONTENTION,
+    /* Where these are counted, only their ratio of TRACE_RETIRING did retire. */
+    TRACE_RETIRED_OPERATIONS,
+    TRACE_SPECULATED_OPERATIONS,
+    TRACE_PMU_NS,         /* on a CPU, and so to be counted */
+    TRACE_MULTIPLEXED_NS, /* the part of it that the least lucky group was off the PMU */
+    TRACE_COVERED_NS,     /* the first of one for each figure: the part that its value stands for */
+    /* These belong to calls, and cover whole sockets. */
+    TRACE_CONTROLLER_BYTES = TRACE_COVERED_NS + TRACE_FIGURES,
+    TRACE_CONTROLLER_NS, /* of the calls that those bytes stand for */
+    TRACE_PACKAGE_MICROJOULES,
+    TRACE_DRAM_MICROJOULES,
+    TRACE_ENERGY_NS,  /* of the calls that this energy stands for */
+    TRACE_POOLED_NS,  /* the part of it in calls too short for readings of their own */
+    TRACE_USER_EVENT, /* the first of those in UCPROF_EVENTS */
+    TRACE_COUNTERS = TRACE_USER_EVENT + TRACE_USER_EVENTS,
 };
 
 static inline enum trace_counter trace_flop_counter(enum trace_precision precision,
                                                     enum trace_width width)
 {
     return (enum trace_counter)(TRACE_FLOPS + precision * TRACE_WIDTHS + width);
+}
+
+static inline bool trace_counts_flops(enum trace_counter counter)
+{
+    return (counter >= TRACE_FLOPS && counter < TRACE_L2_BYTES) ||
+           (counter >= TRACE_DOUBLE_FLOPS && counter <= TRACE_UNSORTED_FLOPS);
 }
 
 #endif

@@ -1,0 +1,57 @@
+#include "analysis/report/hardware_caveats.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Regions that take less of the run than this are not worth a warning. */
+static const double least_notable_share = 0.01;
+
+static void warn_of_gap(struct report *report, const struct report_region *region)
+{
+    unsigned gaps = region->total.hardware.gaps;
+    bool lacks_flops = gaps >> TRACE_FIGURE_FLOPS & 1;
+    if (gaps && region->seconds > least_notable_share * report->seconds)
+        text_list_add(&report->warnings,
+                      "%s: %s unknown, because the counters missed a part of it (on an E-core, "
+                      "waiting for their turn, or cut off); UCPROF_FIGURES=flops,dram needs fewer "
+                      "counters, and UCPROF_COUNTERS=software none",
+                      region->construct->name, lacks_flops ? "its FLOPs are" : "some figures are");
+}
+
+static void note_once(struct report *report, bool applies, const char *text)
+{
+    if (applies)
+        text_list_intern(&report->notes, text);
+}
+
+static void note_methods(struct report *report, const struct report_region *region)
+{
+    const struct hardware_figures *hardware = &region->total.hardware;
+    const char *cache_source = region->total.counts.cache_source;
+    bool from_controllers = hardware->controller_seconds > 0;
+    note_once(report, hardware->multiplexed_seconds > 0,
+              "Hardware counters were multiplexed: their counts are scaled up from the time that "
+              "they ran. UCPROF_FIGURES=flops,dram needs fewer of them.");
+    note_once(report, hardware->dram_lacks_writes,
+              "DRAM bytes from the cores' counters are an estimate that lacks write-backs, so "
+              "intensities are too high.");
+    note_once(report, hardware->controller_measured_seconds < hardware->controller_seconds,
+              "The memory controllers were read around some calls only, and their bytes are scaled "
+              "up to the rest.");
+    note_once(report, from_controllers && cache_source && strcmp(cache_source, "simulated") == 0,
+              "The memory controllers' bytes include the software source's own traffic; the bytes "
+              "of the caches are simulated.");
+    note_once(report,
+              (from_controllers || !isnan(hardware->energy.package_joules)) &&
+                  region->ranks.count > region->ranks.hosts,
+              "Ranks share their host's memory controllers and energy counters, which count once a "
+              "host, with whatever the other ranks did meanwhile.");
+}
+
+void hardware_caveats_add(struct report *report)
+{
+    for (size_t i = 0; i < report->region_count; i++) {
+        warn_of_gap(report, &report->regions[i]);
+        note_methods(report, &report->regions[i]);
+    }
+}

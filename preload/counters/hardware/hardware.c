@@ -1,0 +1,186 @@
+#include "preload/counters/hardware/hardware.h"
+
+#include "preload/counters/hardware/sockets.h"
+#include "preload/counters/hardware/tally.h"
+#include "preload/platform/array.h"
+#include "preload/platform/clock.h"
+#include "preload/platform/pmu/libpfm.h"
+#include "preload/platform/pmu/survey.h"
+#include "preload/settings.h"
+#include "preload/support/log.h"
+#include "preload/support/memory.h"
+#include "preload/support/private_library.h"
+#include "preload/support/shield.h"
+#include "preload/trace/info.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    /* A program that keeps closing our descriptors wins in the end. */
+    OPENINGS_MAX = 16
+};
+
+struct pmu_thread {
+    struct counter_sink *sink;
+    unsigned openings, region;
+    uint64_t start_ns;
+    struct perf_group groups[PLAN_GROUPS_MAX];
+    bool started[PLAN_GROUPS_MAX];
+    struct perf_reading starts[PLAN_GROUPS_MAX], spans[PLAN_GROUPS_MAX];
+    struct tally *tallies[TRACE_REGIONS_MAX];
+};
+
+static struct pmu_plan plan;
+static struct figure_groups needs;
+
+static int encode(const char *name, struct perf_code *code, struct failure *failure)
+{
+    static struct libpfm library;
+    const struct library_function functions[] = {
+        {"pfm_initialize", &library.initialize},
+        {"pfm_get_os_event_encoding", &library.get_os_event_encoding},
+        {"pfm_strerror", &library.strerror},
+    };
+    if (!library.strerror &&
+        private_library_load(LIBPFM_SONAME, functions, ARRAY_LENGTH(functions), failure) < 0)
+        return fail(failure, ENOENT, "'%s' needs " LIBPFM_SONAME " (install libpfm4)", name);
+    return libpfm_encode(&library, name, code, failure);
+}
+
+const struct pmu_plan *hardware_plan(void)
+{
+    static bool surveyed;
+    if (!surveyed) {
+        /* The process may have been forked while another thread was here. */
+        if (plan.preset.unit_count)
+            plan = (struct pmu_plan){0};
+        pmu_survey(&plan,
+                   &(struct pmu_request){*settings.preset ? settings.preset : NULL, settings.events,
+                                         settings.figures, encode, log_warning});
+        needs = tally_figure_groups(&plan);
+        surveyed = true;
+    }
+    return &plan;
+}
+
+static int hardware_open(struct failure *failure)
+{
+    (void)failure;
+    const struct preset *preset = &plan.preset;
+    unsigned figures = plan_figures(&plan);
+    bool has_bytes = figures_have(figures, TRACE_FIGURE_DRAM) ||
+                     figures_have(figures, TRACE_FIGURE_LLC) ||
+                     figures_have(figures, TRACE_FIGURE_L2);
+    trace_info_add("source.flops", figures_have(figures, TRACE_FIGURE_FLOPS) ? "pmu" : "none");
+    trace_info_add("source.bytes", has_bytes ? "pmu" : "none");
+    trace_info_add("pmu.preset", *preset->name ? preset->name : "none");
+    char mask[16];
+    snprintf(mask, sizeof mask, "%u", figures);
+    trace_info_add("pmu.figures", mask);
+    trace_info_add("pmu.dram", preset->dram_has_writes ? "reads and writes" : "reads");
+    for (unsigned i = 0; i < preset->term_count; i++)
+        if (preset->terms[i].figure == TRACE_FIGURE_EVENTS)
+            trace_info_add("pmu.event", preset->events[preset->terms[i].event].name);
+    return 0;
+}
+
+static void *hardware_attach(struct counter_sink *sink)
+{
+    struct pmu_thread *thread = memory_map(sizeof *thread);
+    if (thread)
+        thread->sink = sink;
+    return thread;
+}
+
+static void close_groups(struct pmu_thread *thread)
+{
+    for (unsigned group = 0; group < plan.group_count; group++)
+        perf_group_close(&thread->groups[group]);
+}
+
+static void open_groups(struct pmu_thread *thread)
+{
+    struct shield shield;
+    shield_raise(&shield);
+    close_groups(thread);
+    thread->openings++;
+    for (unsigned group = 0; group < plan.group_count; group++) {
+        struct failure failure;
+        int result = plan_open_group(&plan, group, &thread->groups[group], NULL);
+        if (result < 0) {
+            perf_explain(result, PERF_THIS_THREAD, &failure);
+            log_warning_later("some threads lack hardware counters: %s", failure.text);
+            thread->openings = OPENINGS_MAX;
+        }
+    }
+    shield_lower(&shield);
+}
+
+static bool read_starts(struct pmu_thread *thread)
+{
+    bool all = true;
+    for (unsigned group = 0; group < plan.group_count; group++) {
+        thread->started[group] = perf_group_read(&thread->groups[group], &thread->starts[group]);
+        all &= thread->started[group];
+    }
+    return all;
+}
+
+static void hardware_start(void *state, unsigned region, uint64_t now_ns)
+{
+    struct pmu_thread *thread = state;
+    int saved_errno = errno;
+    thread->region = region;
+    thread->start_ns = now_ns;
+    if (!thread->tallies[region])
+        thread->tallies[region] = memory_keep(sizeof(struct tally));
+    if (!read_starts(thread) && thread->openings < OPENINGS_MAX) {
+        open_groups(thread);
+        read_starts(thread);
+    }
+    errno = saved_errno;
+}
+
+static void hardware_stop(void *state)
+{
+    struct pmu_thread *thread = state;
+    int saved_errno = errno;
+    for (unsigned group = 0; group < plan.group_count; group++) {
+        struct perf_reading *span = &thread->spans[group];
+        if (thread->started[group] && perf_group_read(&thread->groups[group], span))
+            perf_reading_subtract(span, &thread->starts[group]);
+        else
+            *span = (struct perf_reading){.enabled_ns = clock_now_ns() - thread->start_ns};
+    }
+    errno = saved_errno;
+    struct tally *tally = thread->tallies[thread->region];
+    if (tally)
+        tally_share(tally, &plan, &needs, thread->spans, &thread->sink->counts);
+    else
+        counts_add(&thread->sink->counts, TRACE_MISSED_MEMORY, 1);
+}
+
+static void hardware_detach(void *state)
+{
+    struct pmu_thread *thread = state;
+    close_groups(thread);
+    thread->openings = 0;
+}
+
+static void hardware_abandon(void *state)
+{
+    struct pmu_thread *thread = state;
+    for (unsigned group = 0; group < plan.group_count; group++)
+        perf_group_abandon(&thread->groups[group]);
+}
+
+const struct counter_source hardware_source = {
+    .open = hardware_open,
+    .attach = hardware_attach,
+    .detach = hardware_detach,
+    .abandon = hardware_abandon,
+    .start = hardware_start,
+    .stop = hardware_stop,
+    .tick = sockets_tick,
+};

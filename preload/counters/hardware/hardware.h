@@ -1,0 +1,14 @@
+/* Counts each thread's work with the cores' performance counters. */
+#ifndef UCPROF_HARDWARE_HARDWARE_H
+#define UCPROF_HARDWARE_HARDWARE_H
+
+#include "preload/counters/source.h"
+#include "preload/platform/pmu/plan.h"
+
+/* Surveys the machine as the settings ask, the first time; a forked child keeps the answer. */
+const struct pmu_plan *hardware_plan(void);
+
+/* For a plan that has groups. */
+extern const struct counter_source hardware_source;
+
+#endif

@@ -1,0 +1,200 @@
+#include "preload/counters/hardware/sockets.h"
+
+#include "preload/platform/clock.h"
+#include "preload/platform/energy.h"
+#include "preload/platform/pmu/controllers.h"
+#include "preload/support/memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A shorter call has no energy of its own: RAPL advances every 1 to 3 ms. */
+static const uint64_t pool_ns = 5 * NS_PER_MS;
+static const uint64_t wrap_check_ns = 200 * NS_PER_MS;
+
+enum {
+    POOL_REGIONS_MAX = 64,
+    /* Reading the controllers interrupts other CPUs. After its first few calls, a region pays for
+     * each measured one with this many times the cost of a reading, in its own running time. */
+    FREE_CALLS = 8,
+    PRICE_IN_READINGS = 100,
+};
+
+struct account {
+    uint64_t calls, last_duration_ns, credit_ns;
+    /* Not yet in the trace. */
+    uint64_t microjoules[ENERGY_DOMAINS], energy_ns, pooled_ns;
+    uint64_t in_pool_ns;
+};
+
+static struct controllers controllers;
+static struct energy_meter meter;
+
+static struct sockets {
+    atomic_bool has_controllers, has_energy;
+    struct account *accounts; /* by region */
+    atomic_bool taken;
+
+    uint64_t reading_cost_ns;
+    bool measuring;
+
+    /* The calls since energy was last read. They share it by their times. */
+    uint64_t pool_start_ns, pool_start_microjoules[ENERGY_DOMAINS];
+    unsigned pool_count, pool[POOL_REGIONS_MAX];
+    struct counts counts;
+} sockets;
+
+static __thread bool is_reader;
+
+static int open_accounts(struct failure *failure)
+{
+    sockets.accounts = sockets.accounts ?: memory_map(TRACE_REGIONS_MAX * sizeof(struct account));
+    return sockets.accounts ? 0 : fail(failure, ENOMEM, "out of memory");
+}
+
+int sockets_open_controllers(struct failure *failure)
+{
+    int result = controllers_open(&controllers, failure) ?: open_accounts(failure);
+    sockets.has_controllers = result == 0;
+    return result;
+}
+
+int sockets_open_energy(struct failure *failure)
+{
+    int result = energy_open(&meter, failure) ?: open_accounts(failure);
+    sockets.has_energy = result == 0;
+    return result;
+}
+
+static void settle_pool(uint64_t now_ns)
+{
+    uint64_t microjoules[ENERGY_DOMAINS], span_ns = now_ns - sockets.pool_start_ns;
+    bool read = energy_read(&meter, microjoules) == 0;
+    while (sockets.pool_count) {
+        struct account *account = &sockets.accounts[sockets.pool[--sockets.pool_count]];
+        uint64_t ns = MIN(account->in_pool_ns, span_ns);
+        account->in_pool_ns = 0;
+        if (!read || !sockets.pool_start_ns)
+            continue;
+        for (int domain = 0; domain < ENERGY_DOMAINS; domain++)
+            account->microjoules[domain] += perf_scale(
+                microjoules[domain] - sockets.pool_start_microjoules[domain], ns, span_ns);
+        account->energy_ns += ns;
+        account->pooled_ns += account->last_duration_ns < pool_ns ? ns : 0;
+    }
+    sockets.pool_start_ns = read ? now_ns : 0;
+    memcpy(sockets.pool_start_microjoules, microjoules, sizeof microjoules);
+}
+
+static void enter_energy(const struct account *account)
+{
+    uint64_t now_ns = clock_now_ns();
+    bool may_be_long = account->calls == 0 || account->last_duration_ns >= pool_ns;
+    if (may_be_long || now_ns - sockets.pool_start_ns >= pool_ns)
+        settle_pool(now_ns);
+}
+
+static void hand_over(enum trace_counter counter, uint64_t *amount)
+{
+    counts_add(&sockets.counts, counter, *amount);
+    *amount = 0;
+}
+
+static void leave_energy(struct account *account, uint64_t duration_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (account->in_pool_ns == 0)
+        sockets.pool[sockets.pool_count++] = account - sockets.accounts;
+    account->in_pool_ns += MAX(duration_ns, 1);
+    if (now_ns - sockets.pool_start_ns >= pool_ns || sockets.pool_count == POOL_REGIONS_MAX)
+        settle_pool(now_ns);
+    hand_over(TRACE_PACKAGE_MICROJOULES, &account->microjoules[ENERGY_PACKAGE]);
+    hand_over(TRACE_DRAM_MICROJOULES, &account->microjoules[ENERGY_DRAM]);
+    hand_over(TRACE_ENERGY_NS, &account->energy_ns);
+    hand_over(TRACE_POOLED_NS, &account->pooled_ns);
+}
+
+static void enter_controllers(struct account *account)
+{
+    uint64_t price_ns =
+        account->calls < FREE_CALLS ? 0 : PRICE_IN_READINGS * sockets.reading_cost_ns;
+    sockets.measuring = account->credit_ns >= price_ns;
+    if (!sockets.measuring)
+        return;
+    account->credit_ns -= price_ns;
+    uint64_t start_ns = clock_now_ns(), bytes;
+    controllers_advance(&controllers, &bytes);
+    uint64_t cost_ns = clock_now_ns() - start_ns;
+    sockets.reading_cost_ns = MIN(sockets.reading_cost_ns ?: cost_ns, cost_ns);
+}
+
+static void leave_controllers(struct account *account, uint64_t duration_ns)
+{
+    uint64_t bytes;
+    account->credit_ns += duration_ns;
+    /* Around a call that is shorter than a reading, most traffic is that of others. */
+    if (sockets.measuring && duration_ns >= sockets.reading_cost_ns &&
+        controllers_advance(&controllers, &bytes)) {
+        counts_add(&sockets.counts, TRACE_CONTROLLER_BYTES, bytes);
+        counts_add(&sockets.counts, TRACE_CONTROLLER_NS, duration_ns);
+    }
+}
+
+void sockets_enter(unsigned region)
+{
+    if (!is_reader && sockets.accounts && !sockets.taken)
+        is_reader = !atomic_exchange(&sockets.taken, true);
+    if (!is_reader)
+        return;
+    int saved_errno = errno;
+    if (sockets.has_controllers)
+        enter_controllers(&sockets.accounts[region]);
+    if (sockets.has_energy)
+        enter_energy(&sockets.accounts[region]);
+    errno = saved_errno;
+}
+
+struct counts *sockets_leave(unsigned region, uint64_t duration_ns)
+{
+    if (!is_reader)
+        return NULL;
+    int saved_errno = errno;
+    struct account *account = &sockets.accounts[region];
+    account->calls++;
+    account->last_duration_ns = duration_ns;
+    if (sockets.has_energy)
+        leave_energy(account, duration_ns);
+    if (sockets.has_controllers)
+        leave_controllers(account, duration_ns);
+    errno = saved_errno;
+    return &sockets.counts;
+}
+
+uint64_t sockets_tick(uint64_t now_ns)
+{
+    static uint64_t last_ns;
+    uint64_t microjoules[ENERGY_DOMAINS];
+    /* The kernel handles perf's wraps, whose descriptors this thread does not share. */
+    if (sockets.has_energy && meter.zones[0].range_uj && now_ns - last_ns >= wrap_check_ns) {
+        energy_read(&meter, microjoules);
+        last_ns = now_ns;
+    }
+    return UINT64_MAX; /* the thread wakes often enough to write the trace */
+}
+
+void sockets_thread_exit(void)
+{
+    if (is_reader)
+        sockets.taken = is_reader = false;
+}
+
+void sockets_reset_after_fork(void)
+{
+    while (controllers.count)
+        perf_group_abandon(&controllers.items[--controllers.count].group);
+    while (meter.zone_count)
+        perf_group_abandon(&meter.zones[--meter.zone_count].group);
+    sockets = (struct sockets){0};
+    is_reader = false;
+}

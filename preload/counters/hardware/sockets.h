@@ -1,0 +1,24 @@
+/* Reads what covers whole sockets, memory controllers and energy, around outermost calls. One
+ * thread does so: the first to make such a call, for as long as it lives. */
+#ifndef UCPROF_HARDWARE_SOCKETS_H
+#define UCPROF_HARDWARE_SOCKETS_H
+
+#include "preload/counters/counts.h"
+#include "preload/platform/failure.h"
+
+/* Once a process, also after fork. They return 0 or -errno; -ENOENT if there is no such thing. */
+int sockets_open_controllers(struct failure *failure);
+int sockets_open_energy(struct failure *failure);
+
+/* Before the call's clock starts, and after it has stopped. Both keep errno. Leaving returns the
+ * counts for the call's event, or NULL. */
+void sockets_enter(unsigned region);
+struct counts *sockets_leave(unsigned region, uint64_t duration_ns);
+
+/* On the background thread, so that a long call misses no wrap. A source's tick. */
+uint64_t sockets_tick(uint64_t now_ns);
+
+void sockets_thread_exit(void);
+void sockets_reset_after_fork(void);
+
+#endif

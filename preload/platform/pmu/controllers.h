@@ -1,0 +1,34 @@
+/* The memory controllers of all sockets. They count the traffic of every process and device. */
+#ifndef UCPROF_PLATFORM_PMU_CONTROLLERS_H
+#define UCPROF_PLATFORM_PMU_CONTROLLERS_H
+
+#include "preload/platform/perf/group.h"
+
+enum {
+    CONTROLLERS_MAX = 256,
+    CONTROLLER_EVENTS_MAX = 4,
+};
+
+struct controller {
+    struct perf_group group;
+    uint64_t bytes_per_count[CONTROLLER_EVENTS_MAX];
+    struct perf_reading mark;
+};
+
+/* Large: keep it off the stack. One thread at a time may use it. */
+struct controllers {
+    const char *kind;        /* the kernel's name, with # for a number */
+    unsigned count, ignored; /* the latter returned garbage, as absent channels do */
+    struct controller items[CONTROLLERS_MAX];
+};
+
+/* Opens all or none, and checks them on known traffic. Returns 0, -ENOENT if the kernel shows none,
+ * or another -errno; the failure gives the reason and the cure. */
+int controllers_open(struct controllers *controllers, struct failure *failure);
+
+/* The bytes read and written since the last call. False if they are unknown or not credible. */
+bool controllers_advance(struct controllers *controllers, uint64_t *bytes);
+
+void controllers_close(struct controllers *controllers);
+
+#endif

@@ -1,0 +1,67 @@
+#include "preload/platform/pmu/cpu_id.h"
+
+#include "preload/platform/array.h"
+#include "preload/platform/sysfs.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* By the kernel's numbers. */
+static const char *const x86_vendors[] = {[0] = "intel", [2] = "amd", [9] = "hygon"};
+
+static unsigned long number_after(const char *text, const char *label)
+{
+    const char *field = strstr(text, label);
+    char digits[5] = "";
+    if (field)
+        snprintf(digits, sizeof digits, "%.4s", field + strlen(label));
+    return strtoul(digits, NULL, 16);
+}
+
+void cpu_id_probe(char id[CPU_ID_SIZE])
+{
+    static const char prefix[] = "cpu:type:";
+    char text[64];
+    if (sysfs_read_text(text, sizeof text,
+                        "devices/system/cpu/cpu0/regs/identification/midr_el1") == 0) {
+        unsigned long midr = strtoul(text, NULL, 16);
+        snprintf(id, CPU_ID_SIZE, "arm-%lx-%lx", midr >> 24 & 0xff, midr >> 4 & 0xfff);
+        return;
+    }
+    sysfs_read_text(text, sizeof text, "devices/system/cpu/modalias");
+    const char *type = strstr(text, prefix) ? text + strlen(prefix) : "unknown";
+    if (strstr(type, "x86,ven")) {
+        unsigned long vendor = number_after(type, "ven");
+        const char *name = vendor < ARRAY_LENGTH(x86_vendors) ? x86_vendors[vendor] : NULL;
+        snprintf(id, CPU_ID_SIZE, "%s-%lx-%lx", name ?: "x86", number_after(type, "fam"),
+                 number_after(type, "mod"));
+    } else {
+        snprintf(id, CPU_ID_SIZE, "%.*s", (int)strcspn(type, ":"), type);
+    }
+}
+
+static bool matches(const char *id, const char *pattern, size_t length)
+{
+    const char *dash = strrchr(id, '-');
+    if (!dash)
+        return length == strlen(id) && strncasecmp(id, pattern, length) == 0;
+    size_t stem = dash + 1 - id;
+    if (length <= stem || strncasecmp(id, pattern, stem) != 0)
+        return false;
+    char *end;
+    unsigned long model = strtoul(id + stem, NULL, 16), first = strtoul(pattern + stem, &end, 16);
+    unsigned long last = strncmp(end, "..", 2) == 0 ? strtoul(end + 2, &end, 16) : first;
+    return end == pattern + length && first <= model && model <= last;
+}
+
+bool cpu_id_is_among(const char *id, const char *list)
+{
+    for (size_t length; *(list += strspn(list, " \t")); list += length) {
+        length = strcspn(list, " \t");
+        if (matches(id, list, length))
+            return true;
+    }
+    return false;
+}

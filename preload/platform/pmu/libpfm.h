@@ -1,0 +1,19 @@
+/* Encodes event names with libpfm4, which the caller loads as it sees fit. */
+#ifndef UCPROF_PLATFORM_PMU_LIBPFM_H
+#define UCPROF_PLATFORM_PMU_LIBPFM_H
+
+#include "preload/platform/failure.h"
+#include "preload/platform/perf/code.h"
+
+#define LIBPFM_SONAME "libpfm.so.4"
+
+/* The addresses of pfm_initialize, pfm_get_os_event_encoding and pfm_strerror. */
+struct libpfm {
+    void *initialize, *get_os_event_encoding, *strerror;
+};
+
+/* Returns 0 or -EINVAL. Calls must not overlap. */
+int libpfm_encode(const struct libpfm *library, const char *name, struct perf_code *code,
+                  struct failure *failure);
+
+#endif

@@ -1,0 +1,58 @@
+/* Which of a preset's events are counted, and in which groups. */
+#ifndef UCPROF_PLATFORM_PMU_PLAN_H
+#define UCPROF_PLATFORM_PMU_PLAN_H
+
+#include "preload/platform/perf/group.h"
+#include "preload/platform/pmu/preset.h"
+
+enum {
+    PLAN_GROUPS_MAX = 16,
+    ALL_FIGURES = (1 << TRACE_FIGURES) - 1,
+};
+
+struct plan_group {
+    unsigned count;
+    unsigned events[PERF_GROUP_MAX];
+};
+
+struct pmu_plan {
+    struct preset preset;
+    unsigned free_counters[PRESET_UNITS_MAX];
+    unsigned figures[PRESET_UNITS_MAX]; /* a bit for each that is counted there */
+    bool is_hybrid;                     /* threads can meet both units */
+    unsigned group_count;
+    struct plan_group groups[PLAN_GROUPS_MAX];
+    struct failure reason[TRACE_FIGURES]; /* why some unit lacks it; else empty */
+};
+
+static inline bool figures_have(unsigned figures, enum trace_figure figure)
+{
+    return figures >> figure & 1;
+}
+
+/* The figures that any unit counts. */
+unsigned plan_figures(const struct pmu_plan *plan);
+
+const struct preset_event *plan_leader(const struct pmu_plan *plan, unsigned group);
+bool plan_uses_term(const struct pmu_plan *plan, const struct preset_term *term);
+
+/* The figures that need this event. */
+unsigned plan_figures_of(const struct pmu_plan *plan, unsigned event);
+
+/* Puts the events of `figures` into as few groups as `free_counters` allows. */
+void plan_pack(struct pmu_plan *plan);
+
+/* Moves a member that does not work where it is to a later group. */
+void plan_move_on(struct pmu_plan *plan, unsigned group, unsigned member);
+
+/* Gives up figures of one unit. Their events stay in the groups until plan_tidy. */
+void plan_drop(struct pmu_plan *plan, unsigned unit, unsigned figures, const char *reason);
+
+/* Removes the events that no figure needs, and the groups that are then empty. */
+void plan_tidy(struct pmu_plan *plan);
+
+/* Opens a group for the calling thread, as perf_group_open does. */
+int plan_open_group(const struct pmu_plan *plan, unsigned group, struct perf_group *opened,
+                    unsigned *refused);
+
+#endif

@@ -1,0 +1,188 @@
+#include "preload/platform/pmu/survey.h"
+
+#include "preload/platform/perf/kernel_pmu.h"
+#include "preload/platform/pmu/cpu_id.h"
+#include "preload/platform/pmu/self_check.h"
+#include "preload/platform/sysfs.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+int pmu_probe(struct failure *failure)
+{
+    struct perf_group group = {.cpu = PERF_THIS_THREAD};
+    struct perf_code instructions = {PERF_TYPE_HARDWARE, {PERF_COUNT_HW_INSTRUCTIONS}};
+    int result = perf_group_open(&group, &instructions, 1, NULL);
+    perf_group_close(&group);
+    return result < 0 ? perf_explain(result, PERF_THIS_THREAD, failure) : 0;
+}
+
+static int load_preset(struct preset *preset, const struct pmu_request *request,
+                       struct failure *failure)
+{
+    char cpu[CPU_ID_SIZE];
+    cpu_id_probe(cpu);
+    if (request->preset_path) {
+        if (preset_read(preset, request->preset_path, cpu, failure) == 0)
+            return 0;
+        request->warn("UCPROF_PRESET: %s; using the built-in presets", failure->text);
+    }
+    if (preset_parse(preset, builtin_presets, "presets.txt", cpu, failure) == 0)
+        return 0;
+    return fail(failure, ENODEV, "there is no preset for the CPU %s (UCPROF_PRESET can name one)",
+                cpu);
+}
+
+static void add_user_events(struct preset *preset, const struct pmu_request *request)
+{
+    struct preset_term term = {0, TRACE_FIGURE_EVENTS, TRACE_USER_EVENT, 1};
+    size_t length;
+    for (const char *name = request->events; name && *(name += strspn(name, ", \t"));
+         name += length) {
+        struct preset_event event = {.has_code = true};
+        struct failure failure;
+        length = strcspn(name, ", \t");
+        snprintf(event.name, sizeof event.name, "%.*s", (int)length, name);
+        if (request->encode(event.name, &event.code, &failure) < 0) {
+            request->warn("UCPROF_EVENTS: %s; leaving it out", failure.text);
+            continue;
+        }
+        event.counters = event.code.type != PERF_TYPE_SOFTWARE;
+        if (term.counter == TRACE_COUNTERS || !preset_add(preset, &event, term)) {
+            request->warn("UCPROF_EVENTS: there is room for %d events; leaving out '%s'",
+                          (int)term.counter - TRACE_USER_EVENT, event.name);
+            continue;
+        }
+        /* The preset may have the event already, under another name or none. */
+        memcpy(preset->events[preset->terms[preset->term_count - 1].event].name, event.name,
+               sizeof event.name);
+        term.counter++;
+    }
+}
+
+static void encode_names(struct pmu_plan *plan, const struct pmu_request *request)
+{
+    for (unsigned i = 0; i < plan->preset.event_count; i++) {
+        struct preset_event *event = &plan->preset.events[i];
+        struct failure failure;
+        if (!event->has_code && plan_figures_of(plan, i) &&
+            request->encode(event->name, &event->code, &failure) < 0)
+            plan_drop(plan, event->unit, plan_figures_of(plan, i), failure.text);
+    }
+}
+
+static void drop_figures_without_events(struct pmu_plan *plan, unsigned unit, const char *reason)
+{
+    unsigned offered = 0;
+    for (unsigned event = 0; event < plan->preset.event_count; event++)
+        if (plan->preset.events[event].unit == unit)
+            offered |= plan_figures_of(plan, event);
+    plan_drop(plan, unit, ~offered, reason);
+}
+
+/* The watchdog counts cycles. Where those have a fixed counter, that is the one that it takes. */
+static void count_free_counters(struct pmu_plan *plan, unsigned unit)
+{
+    struct preset *preset = &plan->preset;
+    uint64_t smt = 1;
+    char watchdog[8];
+    sysfs_read_number(&smt, "devices/system/cpu/smt/active");
+    read_text_file("/proc/sys/kernel/nmi_watchdog", watchdog, sizeof watchdog);
+    plan->free_counters[unit] =
+        smt ? preset->units[unit].counters : preset->units[unit].counters_without_smt;
+    if (*watchdog != '1')
+        return;
+    for (unsigned i = 0; i < preset->term_count; i++) {
+        struct preset_event *event = &preset->events[preset->terms[i].event];
+        if (preset->terms[i].counter == TRACE_CYCLES && event->unit == unit && !event->counters) {
+            event->counters = 1;
+            return;
+        }
+    }
+    plan->free_counters[unit]--;
+}
+
+static bool move_to_unit(const struct pmu_plan *plan, unsigned unit)
+{
+    cpu_set_t cpus;
+    return kernel_pmu_cpus(plan->preset.units[unit].kernel_name, "cpus", &cpus) == 0 &&
+           sched_setaffinity(0, sizeof cpus, &cpus) == 0;
+}
+
+/* A hybrid model that is sold without E-cores has an ordinary PMU, and a job's cpuset may hold one
+ * type of core alone. Returns whether the kernel tells types apart. */
+static bool find_units(struct pmu_plan *plan, unsigned figures)
+{
+    struct preset *preset = &plan->preset;
+    bool named = false;
+    for (unsigned unit = 0; unit < preset->unit_count; unit++) {
+        uint32_t type;
+        if (!*preset->units[unit].kernel_name ||
+            kernel_pmu_type(preset->units[unit].kernel_name, &type) < 0)
+            continue;
+        named = true;
+        plan->figures[unit] = move_to_unit(plan, unit) ? figures : 0;
+        for (unsigned event = 0; event < preset->event_count; event++)
+            if (preset->events[event].unit == unit &&
+                preset->events[event].code.type == PERF_TYPE_RAW)
+                preset->events[event].code.type = type;
+    }
+    if (!named)
+        plan->figures[0] = figures;
+    plan->is_hybrid = plan->figures[0] && plan->figures[1];
+    return named;
+}
+
+/* A group that waits for its turn cannot be told from one whose thread is on the other type of
+ * core, so nothing may be multiplexed. */
+static void keep_one_group(struct pmu_plan *plan, unsigned unit)
+{
+    bool taken = false;
+    for (unsigned group = 0; group < plan->group_count; group++) {
+        const struct preset_event *leader = plan_leader(plan, group);
+        if (leader->unit != unit || leader->apart || leader->code.type == PERF_TYPE_SOFTWARE)
+            continue;
+        for (unsigned member = 0; taken && member < plan->groups[group].count; member++)
+            plan_drop(plan, unit, plan_figures_of(plan, plan->groups[group].events[member]),
+                      "a hybrid CPU cannot multiplex, and the counters are taken (UCPROF_FIGURES "
+                      "can leave other figures out)");
+        taken = true;
+    }
+}
+
+void pmu_survey(struct pmu_plan *plan, const struct pmu_request *request)
+{
+    unsigned figures = request->figures | 1U << TRACE_FIGURE_EVENTS;
+    struct failure absence;
+    preset_clear(&plan->preset);
+    if (pmu_probe(&absence) == 0 && load_preset(&plan->preset, request, &absence) == 0)
+        fail(&absence, ENOENT, "the preset for %s has no event for it", plan->preset.name);
+    add_user_events(&plan->preset, request);
+
+    cpu_set_t home;
+    sched_getaffinity(0, sizeof home, &home);
+    bool moves = find_units(plan, figures);
+    encode_names(plan, request);
+    for (unsigned unit = 0; unit < plan->preset.unit_count; unit++) {
+        drop_figures_without_events(plan, unit, absence.text);
+        count_free_counters(plan, unit);
+    }
+    plan_pack(plan);
+    for (unsigned unit = 0; unit < plan->preset.unit_count; unit++) {
+        if (!plan->figures[unit])
+            continue;
+        if (moves)
+            move_to_unit(plan, unit);
+        self_check(plan, unit);
+        plan_tidy(plan);
+        if (plan->is_hybrid)
+            keep_one_group(plan, unit);
+    }
+    plan_tidy(plan);
+    if (moves)
+        sched_setaffinity(0, sizeof home, &home);
+    for (int figure = 0; figure < TRACE_FIGURES; figure++)
+        if (!figures_have(figures, figure))
+            fail(&plan->reason[figure], EINVAL, "UCPROF_FIGURES leaves it out");
+}

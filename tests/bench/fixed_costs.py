@@ -1,0 +1,57 @@
+#!/usr/bin/env python3
+"""What ucprof adds to an empty region, to start-up and to memory, beside EZTrace."""
+
+import shutil
+
+from measure import (BUILD, PROGRAMS, TRACES, medians, printed_number, profiled, run, verdict)
+
+CALLS = 200_000
+
+
+def empty_regions(compiler, eztrace_module):
+    command = [PROGRAMS / f"empty-{compiler}", CALLS]
+    native, uncounted, software, eztrace = (1e6 * seconds for seconds in medians(
+        lambda: printed_number(run(command)),
+        lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
+        lambda: printed_number(profiled(command)),
+        lambda: eztrace_seconds(eztrace_module, command), pairs=11))
+    print(f"Empty region, {compiler}: {native:.2f} us; added by no counters {uncounted - native:.2f}, "
+          f"by software {software - native:.2f}, by EZTrace {eztrace - native:.2f}")
+    verdict("  no counters, against what EZTrace adds", (uncounted - native) / (eztrace - native), 0.333)
+    verdict("  software source, against what EZTrace adds", (software - native) / (eztrace - native), 2)
+    profiled(command, UCPROF_COUNTERS="none")
+    verdict("  trace bytes a call", next(TRACES.iterdir()).stat().st_size / CALLS, 16)
+
+
+def eztrace_seconds(module, command):
+    shutil.rmtree(TRACES, ignore_errors=True)
+    TRACES.mkdir()
+    return printed_number(run(["eztrace", "-o", TRACES, "-t", module, *command]))
+
+
+def start_up():
+    preload = {"LD_PRELOAD": str(BUILD / "libucprof.so")}
+    native, preloaded = medians(lambda: run(["true"])[1], lambda: run(["true"], **preload)[1], pairs=301)
+    verdict("Start-up added to a program with no region", 1e3 * (preloaded - native), 2, " ms")
+
+
+def peak_megabytes(runner, command, **settings):
+    return printed_number(runner(["time", "-f", "%M", "-o", "/dev/stdout", *command], **settings)) / 1e3
+
+
+def memory(name, command, threads, **settings):
+    settings["OMP_NUM_THREADS"] = str(threads)
+    added = peak_megabytes(profiled, command, **settings) - peak_megabytes(run, command, **settings)
+    verdict(f"Memory added, {name}, {threads} threads", added, 32 + 4 * threads, " MB")
+
+
+def main():
+    empty_regions("gcc", "openmp")
+    empty_regions("clang", "ompt")
+    start_up()
+    memory("a million calls", [PROGRAMS / "empty-gcc", 1_000_000], 2)
+    memory("5 million calls", [PROGRAMS / "empty-gcc", 5_000_000], 2)
+    memory("a stream", [PROGRAMS / "kernels-O3", "stream", "once", 10], 64, OMP_WAIT_POLICY="passive")
+
+
+main()

@@ -6,12 +6,17 @@
 #include "preload/platform/clock.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* In accesses. L1 fills fast and costs the most to simulate, so it gets a sixteenth of them. */
 enum {
     BURST_WARMING = 3 * BATCH_ACCESSES,
     BURST_END = 8 * BATCH_ACCESSES,
     BURST_PERIOD = 16 * BURST_END
+};
+
+enum {
+    ADDED_INSTRUCTION_MOST_PS = 130
 };
 
 static const int64_t empty_cursor = -(int64_t)(BATCH_ACCESSES * sizeof(struct access));
@@ -50,6 +55,8 @@ static void charge(struct meter *meter, unsigned counter, uint64_t times)
     counts_add(counts, TRACE_L1_BYTES, times * weight->l1_bytes);
     if (meter_is_recording(meter))
         counts_add(counts, TRACE_TRACED_INSTRUCTIONS, times * weight->instructions);
+    meter->load.instructions += times * weight->instructions;
+    meter->load.added_tenths += times * weight->added_tenths;
     for (unsigned kinds = weight->flop_kinds; kinds; kinds &= kinds - 1) {
         unsigned kind = __builtin_ctz(kinds);
         counts_add(counts, TRACE_FLOPS + kind, times * weight->flops[kind]);
@@ -71,10 +78,14 @@ static void harvest_group(struct meter *meter, unsigned group)
     meter->group_touched[group] = 0;
     for (unsigned counter = group * COUNTER_GROUP; counter < (group + 1) * COUNTER_GROUP;
          counter++) {
-        if (meter->counters[counter]) {
-            charge(meter, counter, meter->counters[counter]);
-            meter->counters[counter] = 0;
-        }
+        uint64_t value = meter->counters[counter];
+        if (value == 0)
+            continue;
+        meter->counters[counter] = 0;
+        if (weights[counter].stride)
+            charge(meter, counter - 1, (int64_t)value / weights[counter].stride);
+        else
+            charge(meter, counter, value);
     }
 }
 
@@ -98,10 +109,24 @@ static void account_time(struct meter *meter, enum trace_counter counter)
 
 static void account_program_time(struct meter *meter)
 {
-    if (meter_is_recording(meter))
+    uint64_t mark_ns = meter->mark_ns;
+    if (meter_is_recording(meter)) {
         account_time(meter, TRACE_TRACED_NS);
-    else
+    } else {
         meter->mark_ns = clock_now_ns();
+        meter->load.ns += meter->mark_ns - mark_ns;
+    }
+}
+
+/* Code that keeps the core busy slows down in proportion to what is added. Code that waits, for
+ * memory or for its own results, hides most of it. */
+static uint64_t counting_ns(const struct counting_load *load)
+{
+    if (load->ns == 0 || load->added_tenths == 0)
+        return 0;
+    uint64_t all_tenths = 10 * load->instructions + load->added_tenths;
+    uint64_t in_proportion = (unsigned __int128)load->ns * load->added_tenths / all_tenths;
+    return MIN(in_proportion, load->added_tenths * ADDED_INSTRUCTION_MOST_PS / 10000);
 }
 
 static void settle(struct meter *meter)
@@ -116,6 +141,8 @@ static void settle(struct meter *meter)
         account_time(meter, TRACE_SIMULATOR_NS);
     }
     harvest(meter);
+    counts_add(&meter->sink->counts, TRACE_TOOL_NS, counting_ns(&meter->load));
+    meter->load = (struct counting_load){0};
 }
 
 void meter_start(struct meter *meter, unsigned region, uint64_t now_ns)

@@ -24,7 +24,11 @@ struct meter {
     struct counter_sink *sink;
     unsigned region;
     enum phase phase[LEDGER_CLOCKS];
-    uint64_t mark_ns;        /* up to here the thread's time is accounted for */
+    uint64_t mark_ns; /* up to here the thread's time is accounted for */
+    /* Since the last harvest, while only counting. */
+    struct counting_load {
+        uint64_t ns, instructions, added_tenths;
+    } load;
     uint64_t burst_position; /* accesses since L1's last burst began */
     uint64_t simulated_accesses;
     struct hierarchy hierarchy;

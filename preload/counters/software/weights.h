@@ -19,6 +19,10 @@ struct weight {
     uint16_t instructions;
     uint16_t accesses; /* those that the cache model is shown */
     uint32_t l1_bytes;
+    uint32_t added_tenths; /* the work of counting it, in tenths of an instruction */
+    /* If not 0, the counter has no other weight: it sums how far a loop's register has moved, by
+     * this much for each count of the counter before it. */
+    int32_t stride;
     uint16_t streamed_bytes; /* stored past the caches */
     uint16_t flop_kinds;     /* which of the following are not 0 */
     uint16_t flops[FLOP_KINDS];

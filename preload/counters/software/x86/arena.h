@@ -22,12 +22,27 @@ enum point_kind {
     POINT_UNKNOWN, /* the program's state cannot be told */
 };
 
+enum held_kind {
+    HELD_NOTHING,
+    HELD_CURSOR,    /* a borrowed register is the meter's cursor */
+    HELD_TRIPS,     /* a borrowed register is the counter's value */
+    HELD_INDUCTION, /* the program's register is yet to be added to the counter */
+};
+
+/* The part of the meter that is in a register. */
+struct held {
+    uint32_t kind : 2;
+    uint32_t holder : 4;
+    uint32_t counter : 26;
+};
+
 /* Holds from its offset to that of the next. */
-struct __attribute__((packed, aligned(4))) point {
+struct __attribute__((packed, aligned(8))) point {
     uint32_t offset : 30;
     uint32_t kind : 2;
     uint64_t address : 48;
     uint64_t borrowed : 16; /* the registers whose values are in context.spilled */
+    struct held held;
 };
 
 struct arena {

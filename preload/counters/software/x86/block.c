@@ -4,6 +4,7 @@
 
 enum {
     FOLLOWED_MAX = 4,
+    LOOKAHEAD_MAX = 32,
     ALWAYS_USED = 1 << RCX | 1 << RSP
 };
 
@@ -53,7 +54,7 @@ static bool may_follow(const struct instruction *instruction, const struct code_
 
 static void read_instructions(struct block *block, const struct code_area *area)
 {
-    struct budget budget = {.used = ALWAYS_USED, .counters = 1};
+    struct budget budget = {.used = ALWAYS_USED, .counters = 2 /* its own, and a loop's */};
     while (block->length < BLOCK_INSTRUCTIONS_MAX) {
         struct instruction *instruction = &block->steps[block->length].instruction;
         instruction_decode(instruction, block->next, area->end);
@@ -83,15 +84,62 @@ static void find_loop(struct block *block)
         if (i > 0) {
             block->next = last->target;
             block->length = i;
+            block->leads_into_loop = true;
         }
         return;
     }
 }
 
-static void find_dead_flags_and_spares(struct block *block)
+static bool flags_are_dead_at(uintptr_t address, const struct code_area *area)
+{
+    struct instruction instruction;
+    for (int i = 0;
+         i < LOOKAHEAD_MAX && !area->changing && address >= area->start && address < area->end;
+         i++) {
+        instruction_decode(&instruction, address, area->end);
+        if (instruction.reads_flags || instruction.flow > FLOW_CALL)
+            return false;
+        if (instruction.kills_flags)
+            return true;
+        address = instruction.flow == FLOW_NEXT ? instruction.next : instruction.target;
+    }
+    return false;
+}
+
+/* Its value is taken off a counter on the way in and added on the way out, which changes flags. */
+static void find_induction(struct block *block, const struct code_area *area)
+{
+    unsigned written = 0, written_twice = 0;
+    const struct step *end = block->steps + block->length;
+    for (const struct step *step = block->steps; step < end; step++) {
+        written_twice |= written & step->instruction.written;
+        written |= step->instruction.written;
+    }
+    for (const struct step *step = block->steps; step < end; step++) {
+        int32_t stride = instruction_increment(&step->instruction);
+        if (!stride || (step->instruction.written & written_twice))
+            continue;
+        if (block->steps[0].flags_dead && flags_are_dead_at(block->next, area)) {
+            block->stride = stride;
+            block->induction = __builtin_ctz(step->instruction.written);
+        }
+        return;
+    }
+}
+
+static bool kills_flags_somewhere(const struct block *block)
+{
+    for (unsigned i = 0; i < block->length; i++)
+        if (block->steps[i].instruction.kills_flags)
+            return true;
+    return false;
+}
+
+static void find_dead_flags_and_spares(struct block *block, const struct code_area *area)
 {
     unsigned used = ALWAYS_USED;
-    bool dead = false;
+    bool dead = block_last(block)->flow <= FLOW_CALL && !kills_flags_somewhere(block) &&
+                flags_are_dead_at(block->next, area);
     for (struct step *step = block->steps + block->length; step-- > block->steps;) {
         dead = (dead || step->instruction.kills_flags) && !step->instruction.reads_flags;
         step->flags_dead = dead;
@@ -106,8 +154,11 @@ void block_decode(struct block *block, uintptr_t start, const struct code_area *
 {
     block->start = block->next = start;
     block->length = 0;
-    block->loops = false;
+    block->loops = block->leads_into_loop = false;
+    block->stride = 0;
     read_instructions(block, area);
     find_loop(block);
-    find_dead_flags_and_spares(block);
+    find_dead_flags_and_spares(block, area);
+    if (block->loops)
+        find_induction(block, area);
 }

@@ -27,10 +27,14 @@ struct step {
 
 struct block {
     uintptr_t start;
-    uintptr_t next;    /* where control goes on, unless the last instruction takes it elsewhere */
-    bool loops;        /* it ends in a branch to its own start */
+    uintptr_t next; /* where control goes on, unless the last instruction takes it elsewhere */
+    bool loops;     /* it ends in a branch to its own start */
+    bool leads_into_loop;
     bool jumped_back;  /* it ends in a direct jump to a lower address */
     enum gpr spare[2]; /* registers that none of its instructions uses, never rcx */
+    /* A loop that moves a register by the same amount each time needs no counting inside. */
+    int32_t stride;
+    enum gpr induction;
     unsigned length;
     struct step steps[BLOCK_INSTRUCTIONS_MAX];
     unsigned counters;

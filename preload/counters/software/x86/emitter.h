@@ -19,6 +19,7 @@ struct emitter {
     enum point_kind kind;
     uintptr_t address;
     unsigned borrowed;
+    struct held held;
     bool failed; /* Zydis refused an instruction */
 };
 

@@ -1,6 +1,6 @@
 #include "preload/counters/software/x86/exits.h"
 
-static const struct held nothing_held;
+#include "preload/counters/software/x86/counting.h"
 
 void exits_begin(struct exits *exits, struct emitter *emitter, uintptr_t start,
                  enum version version)
@@ -12,11 +12,10 @@ void exits_begin(struct exits *exits, struct emitter *emitter, uintptr_t start,
     exits->count = exits->constant_count = 0;
 }
 
-struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t target,
-                       const struct held *held)
+struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t target)
 {
     exits->stubs[exits->count].borrowed = exits->emitter->borrowed;
-    exits->stubs[exits->count].held = *held;
+    exits->stubs[exits->count].held = exits->emitter->held;
     struct edge *edge = edge_by_number(edges_count() + exits->count++);
     bool backward = target <= exits->fragment_start && exits->version != VERSION_ANY;
     *edge = (struct edge){
@@ -29,10 +28,16 @@ struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t tar
     return edge;
 }
 
-void emit_release(struct emitter *emitter, const struct held *held)
+void emit_release(struct emitter *emitter)
 {
-    for (unsigned i = 0; i < held->count; i++)
-        EMIT(emitter, MOV, held->values[i].home, gpr(held->values[i].holder, 8));
+    struct held held = emitter->held;
+    if (held.kind == HELD_CURSOR)
+        EMIT(emitter, MOV, CONTEXT(meter.cursor), gpr(held.holder, 8));
+    else if (held.kind == HELD_TRIPS)
+        EMIT(emitter, MOV, counter_slot(held.counter), gpr(held.holder, 8));
+    else if (held.kind == HELD_INDUCTION)
+        EMIT(emitter, ADD, counter_slot(held.counter), gpr(held.holder, 8));
+    emitter->held = (struct held){0};
     emit_give_back(emitter, emitter->borrowed);
 }
 
@@ -40,7 +45,7 @@ void emit_exit(struct exits *exits, unsigned condition, uintptr_t target)
 {
     if (condition == JUMP_ALWAYS)
         emitter_stand_at(exits->emitter, POINT_FIXED, target);
-    exits_add(exits, emit_jump(exits->emitter, condition), target, &nothing_held);
+    exits_add(exits, emit_jump(exits->emitter, condition), target);
 }
 
 void emit_push_return(struct exits *exits, const struct instruction *call)
@@ -150,8 +155,7 @@ void emit_code_check(struct exits *exits, const struct block *block)
     uint8_t *to_checks = emit_short_jump(emitter, ZYDIS_MNEMONIC_JMP), *stale = emitter->at;
     emitter->borrowed = 1U << RAX | 1U << RCX;
     emit_give_back(emitter, emitter->borrowed);
-    exits_add(exits, emit_jump(emitter, JUMP_ALWAYS), block->start, &nothing_held)->kind =
-        EDGE_STALE;
+    exits_add(exits, emit_jump(emitter, JUMP_ALWAYS), block->start)->kind = EDGE_STALE;
     emit_label(emitter, to_checks);
     emit_borrow(emitter, RAX);
     emit_borrow(emitter, RCX);
@@ -184,7 +188,8 @@ void emit_stubs(struct exits *exits)
         edge->stub = emitter->at;
         emitter_stand_at(emitter, POINT_FIXED, edge->target);
         emitter->borrowed = exits->stubs[i].borrowed;
-        emit_release(emitter, &exits->stubs[i].held);
+        emitter->held = exits->stubs[i].held;
+        emit_release(emitter);
         EMIT(emitter, MOV, CONTEXT(exit), immediate(number));
         EMIT(emitter, JMP, CONTEXT(dispatch_gate));
     }

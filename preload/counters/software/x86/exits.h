@@ -11,16 +11,6 @@ enum {
     CONSTANTS_MAX = 128
 };
 
-/* Borrowed registers that hold the meter's state, which must be stored before they are given back.
- */
-struct held {
-    unsigned count;
-    struct {
-        enum gpr holder;
-        struct operand home;
-    } values[2];
-};
-
 struct exits {
     struct emitter *emitter;
     uintptr_t fragment_start;
@@ -41,11 +31,10 @@ void exits_begin(struct exits *exits, struct emitter *emitter, uintptr_t start,
                  enum version version);
 
 /* Makes an edge of a jump that was just emitted. */
-struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t target,
-                       const struct held *held);
+struct edge *exits_add(struct exits *exits, uint8_t *displacement, uintptr_t target);
 
 /* Stores what is held and gives every register back. */
-void emit_release(struct emitter *emitter, const struct held *held);
+void emit_release(struct emitter *emitter);
 
 void emit_exit(struct exits *exits, unsigned condition, uintptr_t target);
 

@@ -13,7 +13,7 @@
 /* Blocks are repeated in each fragment that falls into them, which saves jumps and costs time to
  * translate. The byte limit leaves room for the largest block. */
 enum {
-    CHAIN_BLOCKS_MAX = 6,
+    CHAIN_BLOCKS_MAX = 10,
     CHAIN_BYTES_MAX = 4096,
     LOOP_OVERHEAD_BYTES = 8
 };
@@ -27,7 +27,7 @@ static struct workbench {
     /* The block in hand. */
     struct block block;
     struct recording recording;
-    struct held held;
+
     unsigned counter;
     bool count_pending;
 } * bench;
@@ -53,12 +53,6 @@ static int find_counter(void)
     return counter;
 }
 
-static void hold(enum gpr holder, struct operand home)
-{
-    bench->held.values[bench->held.count].holder = holder;
-    bench->held.values[bench->held.count++].home = home;
-}
-
 static void emit_step(const struct step *step)
 {
     struct emitter *emitter = bench->emitter;
@@ -71,7 +65,9 @@ static void emit_step(const struct step *step)
     if (bench->area.charged && step->extra.counter)
         emit_extra_count(emitter, step, bench->counter, bench->block.spare[0]);
     emit_records(emitter, &bench->recording, step);
-    if (instruction->flow == FLOW_NEXT) {
+    if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_NOP) {
+        emitter->address = instruction->next; /* padding for the program's layout, not for ours */
+    } else if (instruction->flow == FLOW_NEXT) {
         emit_copy(emitter, instruction);
     } else if (instruction->flow <= FLOW_CALL) {
         if (instruction->flow == FLOW_CALL)
@@ -89,36 +85,39 @@ static size_t native_size(const struct block *block)
 }
 
 /* Returns the top of the loop. A counter in memory would tie its iterations to one another. */
+static uint8_t *emit_loop_entry(void)
+{
+    struct emitter *emitter = bench->emitter;
+    const struct block *block = &bench->block;
+    enum gpr trips = block->spare[1];
+    bench->count_pending = false;
+    if (block->stride) {
+        EMIT(emitter, SUB, counter_slot(bench->counter + 1), gpr(block->induction, 8));
+        emitter->held = (struct held){HELD_INDUCTION, block->induction, bench->counter + 1};
+    } else {
+        emit_borrow(emitter, trips);
+        EMIT(emitter, MOV, gpr(trips, 8), counter_slot(bench->counter));
+        emitter->held = (struct held){HELD_TRIPS, trips, bench->counter};
+    }
+    emit_loop_alignment(emitter, native_size(block) + LOOP_OVERHEAD_BYTES);
+    uint8_t *top = emitter->at;
+    if (!block->stride)
+        EMIT(emitter, LEA, gpr(trips, 8), at_gpr(trips, 1, 8));
+    return top;
+}
+
+/* Returns where a loop jumps back to. */
 static uint8_t *emit_block_head(void)
 {
     struct emitter *emitter = bench->emitter;
     const struct block *block = &bench->block;
-    const struct recording *recording = &bench->recording;
-    uint8_t *top;
-    if (recording->count) {
-        emit_recording_open(emitter, recording);
-        hold(recording->cursor, CONTEXT(meter.cursor));
-        top = emitter->at;
-        uint8_t *full = emit_room_check(emitter, recording, block->steps[0].flags_dead);
-        exits_add(&bench->exits, full, block->start, &bench->held)->kind = EDGE_BATCH_FULL;
-    } else if (block->loops && bench->count_pending) {
-        enum gpr trips = block->spare[1];
-        emit_borrow(emitter, trips);
-        EMIT(emitter, MOV, gpr(trips, 8), counter_slot(bench->counter));
-        hold(trips, counter_slot(bench->counter));
-        emit_loop_alignment(emitter, native_size(block) + LOOP_OVERHEAD_BYTES);
-        top = emitter->at;
-        EMIT(emitter, LEA, gpr(trips, 8), at_gpr(trips, 1, 8));
-        bench->count_pending = false;
-    } else {
-        top = emitter->at;
-    }
+    if (bench->recording.count == 0)
+        return block->loops && bench->count_pending ? emit_loop_entry() : emitter->at;
+    emit_recording_open(emitter, &bench->recording);
+    uint8_t *top = emitter->at;
+    uint8_t *full = emit_room_check(emitter, &bench->recording, block->steps[0].flags_dead);
+    exits_add(&bench->exits, full, block->start)->kind = EDGE_BATCH_FULL;
     return top;
-}
-
-static bool is_indirect(enum flow flow)
-{
-    return flow == FLOW_INDIRECT_JUMP || flow == FLOW_INDIRECT_CALL || flow == FLOW_RETURN;
 }
 
 static unsigned condition_of(const struct instruction *branch)
@@ -133,20 +132,19 @@ static bool emit_block_end(uint8_t *top)
     struct exits *exits = &bench->exits;
     const struct block *block = &bench->block;
     const struct instruction *last = block_last(block);
-    if (bench->count_pending && !is_indirect(last->flow))
+    if (bench->count_pending && !flow_is_indirect(last->flow))
         emit_count_carefully(emitter, bench->counter, block->spare[0]);
     if (bench->recording.count)
         emit_recording_advance(emitter, &bench->recording);
     if (block->loops) {
-        struct edge *edge =
-            exits_add(exits, emit_jump(emitter, condition_of(last)), block->start, &bench->held);
+        struct edge *edge = exits_add(exits, emit_jump(emitter, condition_of(last)), block->start);
         edge->kind = exits->version == VERSION_ANY ? EDGE_FORWARD : EDGE_BACKWARD;
         edge->link = top;
         emitter->address = block->next;
     }
-    emit_release(emitter, &bench->held);
+    emit_release(emitter);
 
-    if (is_indirect(last->flow)) {
+    if (flow_is_indirect(last->flow)) {
         emit_indirect_target(exits, last);
         if (bench->count_pending)
             emit_count_carefully(emitter, bench->counter, RCX);
@@ -162,7 +160,8 @@ static bool emit_block_end(uint8_t *top)
     } else if (last->flow == FLOW_UNSUPPORTED) {
         emit_go_native(emitter, last->address);
     }
-    return !is_indirect(last->flow) && last->flow != FLOW_SYSCALL && last->flow != FLOW_UNSUPPORTED;
+    return !flow_is_indirect(last->flow) && last->flow != FLOW_SYSCALL &&
+           last->flow != FLOW_UNSUPPORTED;
 }
 
 static int prepare_block(uintptr_t start, struct entry *entry)
@@ -170,7 +169,7 @@ static int prepare_block(uintptr_t start, struct entry *entry)
     struct block *block = &bench->block;
     block_decode(block, start, &bench->area);
     emitter_stand_at(bench->emitter, POINT_FIXED, start);
-    bench->held.count = bench->recording.count = 0;
+    bench->recording.count = 0;
     bench->count_pending = bench->area.charged;
     if (!bench->area.charged)
         return 0;

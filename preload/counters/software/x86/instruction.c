@@ -171,6 +171,31 @@ bool instruction_streams(const struct instruction *instruction)
     return IS_AMONG(instruction, streaming_stores);
 }
 
+int32_t instruction_increment(const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *first = &instruction->operands[0], *second = first + 1;
+    if (instruction->decoded.operand_count_visible == 0 ||
+        first->type != ZYDIS_OPERAND_TYPE_REGISTER || first->size != 64)
+        return 0;
+    /* Large steps are a hash's or a generator's, and could wrap around. */
+    int32_t constant = second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+                               second->imm.value.s == (int16_t)second->imm.value.s
+                           ? second->imm.value.s
+                           : 0;
+    switch (instruction->decoded.mnemonic) {
+    case ZYDIS_MNEMONIC_ADD:
+        return constant;
+    case ZYDIS_MNEMONIC_SUB:
+        return -constant;
+    case ZYDIS_MNEMONIC_INC:
+        return 1;
+    case ZYDIS_MNEMONIC_DEC:
+        return -1;
+    default:
+        return 0;
+    }
+}
+
 unsigned instruction_index_bytes(const struct instruction *instruction)
 {
     /* Gathers and scatters with quadword indices have odd opcodes. */

@@ -23,6 +23,11 @@ enum flow {
     FLOW_UNSUPPORTED,
 };
 
+static inline bool flow_is_indirect(enum flow flow)
+{
+    return flow == FLOW_INDIRECT_JUMP || flow == FLOW_INDIRECT_CALL || flow == FLOW_RETURN;
+}
+
 struct instruction {
     uintptr_t address, next;
     uintptr_t target; /* of a direct jump, call or branch */
@@ -54,6 +59,9 @@ bool instruction_repeats(const struct instruction *instruction);
 
 /* A store past the caches. */
 bool instruction_streams(const struct instruction *instruction);
+
+/* The constant that it adds to its first operand, a 64-bit register; 0 if it does anything else. */
+int32_t instruction_increment(const struct instruction *instruction);
 
 /* Of a gather or a scatter. */
 unsigned instruction_index_bytes(const struct instruction *instruction);

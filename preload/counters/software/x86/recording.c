@@ -101,6 +101,7 @@ void emit_recording_open(struct emitter *emitter, const struct recording *record
     emit_borrow(emitter, recording->scratch);
     emit_borrow(emitter, recording->cursor);
     EMIT(emitter, MOV, gpr(recording->cursor, 8), CONTEXT(meter.cursor));
+    emitter->held = (struct held){HELD_CURSOR, recording->cursor, 0};
 }
 
 uint8_t *emit_room_check(struct emitter *emitter, const struct recording *recording,

@@ -26,6 +26,7 @@ struct position {
     uintptr_t address;
     unsigned stored;
     uint64_t *homes;
+    struct held held;
 };
 
 static bool locate(const greg_t *registers, struct position *position)
@@ -33,7 +34,7 @@ static bool locate(const greg_t *registers, struct position *position)
     uintptr_t rip = registers[REG_RIP];
     if (rip >= (uintptr_t)gate_dispatch_tail && rip < (uintptr_t)gate_dispatch_end) {
         struct context *context = segment_context();
-        *position = (struct position){context->target, (1U << GPRS) - 1, context->saved};
+        *position = (struct position){context->target, (1U << GPRS) - 1, context->saved, {0}};
         return true;
     }
     const struct arena *arena = arena_holding(rip);
@@ -41,7 +42,8 @@ static bool locate(const greg_t *registers, struct position *position)
         arena ? arena_find_point(arena, rip) : (struct point){.kind = POINT_UNKNOWN};
     if (point.kind == POINT_UNKNOWN)
         return false;
-    *position = (struct position){point.address, point.borrowed, segment_context()->spilled};
+    *position =
+        (struct position){point.address, point.borrowed, segment_context()->spilled, point.held};
     if (point.kind == POINT_COPIED)
         position->address += rip - (uintptr_t)arena->code - point.offset;
     else if (point.kind == POINT_IN_RAX)
@@ -63,6 +65,19 @@ static void exchange(greg_t *registers, const struct position *position, uint64_
     }
 }
 
+/* The handler may never come back, so the meter gets what a register holds for it. */
+static void settle(const greg_t *registers, struct held held, bool back)
+{
+    struct meter *meter = &segment_context()->meter;
+    greg_t value = registers[greg_of[held.holder]];
+    if (held.kind == HELD_CURSOR)
+        meter->cursor = value;
+    else if (held.kind == HELD_TRIPS)
+        meter->counters[held.counter] = value;
+    else if (held.kind == HELD_INDUCTION)
+        meter->counters[held.counter] += back ? -(uint64_t)value : (uint64_t)value;
+}
+
 static bool reports_instruction(int number)
 {
     return number == SIGILL || number == SIGFPE || number == SIGTRAP;
@@ -78,6 +93,7 @@ deliver_translated(int number, siginfo_t *info, ucontext_t *state, handler_funct
         return;
     }
     uint64_t aside[GPRS];
+    settle(registers, position.held, false);
     exchange(registers, &position, aside, false);
     registers[REG_RIP] = (greg_t)position.address;
     if (reports_instruction(number) && info->si_addr == (void *)translated_rip)
@@ -87,6 +103,7 @@ deliver_translated(int number, siginfo_t *info, ucontext_t *state, handler_funct
 
     if (registers[REG_RIP] == (greg_t)position.address) {
         exchange(registers, &position, aside, true);
+        settle(registers, position.held, true);
         registers[REG_RIP] = translated_rip;
     } else {
         struct context *context = segment_context();

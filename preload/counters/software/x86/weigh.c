@@ -1,5 +1,6 @@
 #include "preload/counters/software/x86/weigh.h"
 
+#include "preload/counters/software/x86/counting_cost.h"
 #include "preload/counters/software/x86/flops.h"
 
 bool weigh_is_recorded(const struct instruction *instruction, const ZydisDecodedOperand *operand,
@@ -74,6 +75,8 @@ void weigh_block(struct block *block, bool every_access)
     struct weight *whole = &block->weights[0];
     *whole = (struct weight){0};
     block->counters = 1;
+    if (block->stride)
+        block->weights[block->counters++] = (struct weight){.stride = block->stride};
     for (struct step *step = block->steps; step < block->steps + block->length; step++) {
         const struct instruction *instruction = &step->instruction;
         step->extra = (struct extra_count){0};
@@ -89,4 +92,5 @@ void weigh_block(struct block *block, bool every_access)
         else if (flops.per_lane)
             add_flops(whole, flops, flops.lanes);
     }
+    whole->added_tenths = counting_cost(block);
 }

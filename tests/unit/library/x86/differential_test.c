@@ -34,7 +34,8 @@ static void on_step(int number, siginfo_t *info, void *state)
         sightings[sighting_count++] = seen;
 }
 
-static void run_stepping(uint64_t seed, bool translated, enum phase phase, uint64_t flags)
+/* Returns the instructions that were counted. */
+static uint64_t run_stepping(uint64_t seed, bool translated, enum phase phase, uint64_t flags)
 {
     struct cpu_state state;
     rig_seed(seed);
@@ -42,9 +43,9 @@ static void run_stepping(uint64_t seed, bool translated, enum phase phase, uint6
     state.flags |= flags;
     sighting_count = 0;
     if (translated)
-        rig_run_translated(rig_module_page, &state, phase);
-    else
-        rig_run_natively(rig_module_page, &state);
+        return rig_run_translated(rig_module_page, &state, phase).value[TRACE_INSTRUCTIONS];
+    rig_run_natively(rig_module_page, &state);
+    return 0;
 }
 
 static int catch_steps(void **unused)
@@ -79,11 +80,7 @@ static void instructions_are_those_of_single_stepping(void **unused)
         unsigned instructions = 1; /* a repeated string instruction stops once for each element */
         for (unsigned i = 1; i < sighting_count; i++)
             instructions += sightings[i].registers[REG_RIP] != sightings[i - 1].registers[REG_RIP];
-        struct cpu_state state;
-        rig_seed(seed);
-        rig_prepare(rig_module_page, &state);
-        struct counts counts = rig_run_translated(rig_module_page, &state, PHASE_SKIPPING);
-        assert_int_equal(counts.value[TRACE_INSTRUCTIONS], instructions);
+        assert_int_equal(run_stepping(seed, true, PHASE_SKIPPING, 0), instructions);
     }
 }
 
@@ -112,8 +109,8 @@ static void a_signal_at_any_instruction_sees_a_native_state(void **unused)
         for (enum phase phase = PHASE_MEASURING; phase <= PHASE_SKIPPING; phase++) {
             /* The first run links every jump: the dispatcher blocks signals, and cannot be stepped.
              */
-            run_stepping(seed, true, phase, 0);
-            run_stepping(seed, true, phase, TRAP_FLAG);
+            uint64_t instructions = run_stepping(seed, true, phase, 0);
+            assert_int_equal(run_stepping(seed, true, phase, TRAP_FLAG), instructions);
             assert_sightings_among(native, native_count);
         }
     }

@@ -170,7 +170,10 @@ static void loop(unsigned depth)
     uint8_t *top = out.at;
     statements(below(2) ? DEEPEST : depth + 1);
     reserved &= ~(1U << trips);
-    EMIT(&out, DEC, gpr(trips, 4));
+    if (below(2))
+        EMIT(&out, DEC, gpr(trips, 4));
+    else
+        EMIT(&out, SUB, gpr(trips, 8), immediate(1));
     if (below(4)) {
         jump_aim(emit_jump(&out, NOT_ZERO), top);
         return;

@@ -13,6 +13,7 @@ struct print_options {
 typedef void report_printer(FILE *out, const struct report *report,
                             const struct print_options *options);
 
-report_printer print_text_report, print_json_report, print_csv_report;
+report_printer print_text_report, print_json_report, print_csv_report, print_html_report,
+    print_svg_report;
 
 #endif

@@ -9,8 +9,23 @@
 
 enum {
     LABEL_WIDTH = 9,
+    NARROWEST_PAGE = 30,
     FIRST_WIDE_CHARACTER = 0x1100, /* from here on, a character may take two columns */
 };
+
+static size_t page_width = PAGE_WIDTH;
+
+void layout_set_width(size_t columns)
+{
+    page_width = columns < NARROWEST_PAGE ? NARROWEST_PAGE
+                 : columns > PAGE_WIDTH   ? PAGE_WIDTH
+                                          : columns;
+}
+
+size_t layout_width(void)
+{
+    return page_width;
+}
 
 struct cell cell_number(const char *prefix, double value)
 {
@@ -100,7 +115,7 @@ void layout_paragraph(FILE *out, const char *label, const char *format, ...)
     va_end(arguments);
     make_printable(text);
     for (const char *line = text; *line; label = "") {
-        size_t room = PAGE_WIDTH - LABEL_WIDTH;
+        size_t room = page_width - LABEL_WIDTH;
         const char *end = advance(line, &room);
         const char *space = *end ? memrchr(line, ' ', end - line + 1) : NULL;
         end = space ? space : end;

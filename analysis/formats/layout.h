@@ -8,6 +8,10 @@ enum {
     PAGE_WIDTH = 100
 };
 
+/* A page has PAGE_WIDTH columns, unless a terminal has fewer. */
+void layout_set_width(size_t columns);
+size_t layout_width(void);
+
 /* A short text by value, so that it can be an argument. */
 struct cell {
     char text[32];

@@ -1,67 +1,34 @@
 #include "analysis/formats/text_tables.h"
 
-#include "analysis/formats/layout.h"
+#include "analysis/formats/wording.h"
 #include "analysis/memory.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    NAME_WIDTH = 34,
+    FIGURES_WIDTH = 66,
     SLOWEST_WIDTH = 28,
 };
 
-static const char *const time_marks[TIME_SOURCES] = {
-    [TIME_MEASURED] = "",
-    [TIME_FROM_CSV] = "",
-    [TIME_ESTIMATED] = "~",
-    [TIME_INSTRUMENTED] = "<",
-};
-
-/* Returns "name file:line", or what is known of it, to be freed. */
-static char *title_of(const struct construct *construct)
+/* What the figures leave of the page. */
+static int name_width(void)
 {
-    const struct directive *directive = &construct->directive;
-    if (directive->file)
-        return format_text("%s %s:%u", construct->name, basename(directive->file), directive->line);
-    if (directive->exported_function)
-        return format_text("%s in %s", construct->name, directive->exported_function);
-    if (directive->function)
-        return format_text("%s at 0x%" PRIx64, construct->name, construct->offset);
-    return copy_text(construct->name);
+    return (int)fmax(strlen("Region"), (double)layout_width() - FIGURES_WIDTH);
 }
 
 /* A title too long for its column gets a line of its own. */
 static void print_title(FILE *out, const struct report_region *region)
 {
-    char *title = title_of(region->construct);
+    char *title = region_title(region->construct);
     size_t length = strlen(title);
-    if (length > NAME_WIDTH) {
-        layout_fit(out, title, length < PAGE_WIDTH ? length : PAGE_WIDTH);
+    if ((int)length > name_width()) {
+        layout_fit(out, title, length < layout_width() ? length : layout_width());
         fputc('\n', out);
     }
-    layout_fit(out, length > NAME_WIDTH ? "" : title, NAME_WIDTH);
+    layout_fit(out, (int)length > name_width() ? "" : title, name_width());
     free(title);
-}
-
-static struct cell cell_calls(double calls)
-{
-    struct cell cell = cell_scaled(calls);
-    if (calls < 1e6)
-        snprintf(cell.text, sizeof cell.text, "%.0f", calls);
-    return cell;
-}
-
-static struct cell cell_cap(const struct cap_advice *cap)
-{
-    struct cell cell = {"-"};
-    if (cap && cap->worth_setting)
-        snprintf(cell.text, sizeof cell.text, "%.1f", cap->best.ghz);
-    else if (cap)
-        snprintf(cell.text, sizeof cell.text, "none");
-    return cell;
 }
 
 #define ROOFLINE_ROW " %6s %8s %5s %8s %7s  %-9s %5s %8s\n"
@@ -70,13 +37,13 @@ static void print_roofline_row(FILE *out, const struct report *report,
                                const struct report_region *region)
 {
     const struct roofline_position *position = &region->position;
-    const char *floor_mark = report_rates_are_floors(region) ? ">" : "";
     fprintf(out, ROOFLINE_ROW, cell_calls(region->total.calls).text,
             cell_number(time_marks[region->time_source], region->seconds).text,
             cell_percent("", region->seconds / report->seconds).text,
-            cell_number(floor_mark, position->gflops).text,
+            cell_number(floor_mark(region), position->gflops).text,
             cell_number("", position->intensity).text, bound_key(position->bound) ?: "-",
-            cell_percent(floor_mark, position->roof_fraction).text, cell_cap(region->cap).text);
+            cell_percent(floor_mark(region), position->roof_fraction).text,
+            cell_cap(region->cap).text);
     if (counts_partial(&region->total.counts))
         fputs("  partly counted: its FLOPs and bytes are too low\n", out);
 }
@@ -88,11 +55,11 @@ static void print_counts_row(FILE *out, const struct report *report,
 {
     (void)report;
     const struct counts *counts = &region->total.counts;
-    fprintf(
-        out, COUNTS_ROW, cell_calls(region->total.threads).text, cell_scaled(counts->flops).text,
-        cell_scaled(counts->bytes[LEVEL_L1]).text, cell_scaled(counts->bytes[LEVEL_L2]).text,
-        cell_scaled(counts->bytes[LEVEL_LLC]).text, cell_scaled(counts->bytes[LEVEL_DRAM]).text,
-        cell_number(report_rates_are_floors(region) ? ">" : "", region->position.dram_gbs).text);
+    fprintf(out, COUNTS_ROW, cell_calls(region->total.threads).text,
+            cell_scaled(counts->flops).text, cell_scaled(counts->bytes[LEVEL_L1]).text,
+            cell_scaled(counts->bytes[LEVEL_L2]).text, cell_scaled(counts->bytes[LEVEL_LLC]).text,
+            cell_scaled(counts->bytes[LEVEL_DRAM]).text,
+            cell_number(floor_mark(region), region->position.dram_gbs).text);
 }
 
 #define RANKS_ROW " %6s %9s %8s %8s  "
@@ -139,18 +106,19 @@ void print_tables(FILE *out, const struct report *report, size_t top)
     size_t shown = top && top < report->region_count ? top : report->region_count;
     if (shown == 0)
         return;
-    fprintf(out, "\n%-*s" ROOFLINE_ROW, NAME_WIDTH, "Region", "Calls", "Seconds", "Time", "GFLOP/s",
-            "FLOP/B", "Bound", "Roof", "Cap GHz");
+    fprintf(out, "\n%-*s" ROOFLINE_ROW, name_width(), "Region", "Calls", "Seconds", "Time",
+            "GFLOP/s", "FLOP/B", "Bound", "Roof", "Cap GHz");
     print_rows(out, report, shown, print_roofline_row);
     print_rest(out, report, shown);
     if (report_has_counts(report)) {
-        fprintf(out, "\n%-*s" COUNTS_ROW, NAME_WIDTH, "Counts", "Threads", "FLOPs", "L1 B", "L2 B",
-                "LLC B", "DRAM B", "DRAM GB/s");
+        fprintf(out, "\n%-*s" COUNTS_ROW, name_width(), "Counts", "Threads", "FLOPs", "L1 B",
+                "L2 B", "LLC B", "DRAM B", "DRAM GB/s");
         print_rows(out, report, shown, print_counts_row);
     }
     if (report->rank_count > 1) {
-        fprintf(out, "\n%-*s" RANKS_ROW "Slowest rank\n", NAME_WIDTH, "Seconds across ranks",
-                "Ranks", "Least", "Mean", "Most");
+        fprintf(out, "\n%-*s" RANKS_ROW "Slowest rank\n", name_width(),
+                name_width() < 20 ? "Time" : "Seconds across ranks", "Ranks", "Least", "Mean",
+                "Most");
         print_rows(out, report, shown, print_ranks_row);
     }
 }

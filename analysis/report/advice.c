@@ -14,7 +14,7 @@ static double scalar_share(const struct counts *counts)
     return flops / counts->flops;
 }
 
-static double thread_imbalance(const struct figures *figures)
+double thread_imbalance(const struct figures *figures)
 {
     double most = 0, sum = 0;
     for (size_t i = 0; i < figures->thread_count; i++) {

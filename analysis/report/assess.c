@@ -92,6 +92,10 @@ static void warn_of_doubtful_roofs(struct report *report)
                           "profile is too low; 'ucprof bench' on the idle machine renews it",
                           region->construct->name, 100 * region->position.roof_fraction);
     }
+    if (report->machine->busy)
+        text_list_add(&report->warnings,
+                      "other work ran while the machine was measured, so its roofs may be too low; "
+                      "run 'ucprof bench' again when it is idle");
     if (most_threads > measured_threads && report->host.cpus > measured_threads)
         text_list_add(&report->warnings,
                       "the program ran %u threads a host, but the machine profile ends at %u; run "

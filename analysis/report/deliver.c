@@ -61,6 +61,7 @@ static int build(struct report *report, const struct report_request *request,
         result = machine_by_name(&machine, request->machine_name, failure);
     if (result < 0)
         return result;
+    report->machine_name = request->machine_name;
     bool has_machine = request->machine_name || machine_for_report(&machine, report);
     if (has_machine)
         machine_check_kind(&machine, report);

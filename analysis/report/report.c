@@ -19,7 +19,7 @@ static int compare_starts(const void *one, const void *other)
 
 int report_read(struct report *report, const struct report_inputs *inputs, struct failure *failure)
 {
-    *report = (struct report){0};
+    *report = (struct report){.inputs = *inputs};
     report->catalog = catalog_new(inputs->debug_folder, &report->warnings);
     struct processes processes = {0};
     int result = inputs_read(report, inputs, &processes, failure);

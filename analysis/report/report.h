@@ -32,7 +32,18 @@ struct report_region {
     struct cap_advice *cap;
 };
 
+/* A file that the user named must be readable. A bad one that was only listed, as those in a folder
+ * are, costs a warning as long as a good one was listed with it. */
+struct report_inputs {
+    struct text_list paths; /* of traces, folders and region CSVs */
+    bool are_listed;
+    const char *debug_folder; /* as for binary_open */
+};
+
 struct report {
+    struct report_inputs inputs; /* borrowed from whoever read it */
+    const char *machine_name;    /* likewise; NULL unless the user named a profile */
+
     char *command;
     struct host host; /* of the first process */
     unsigned process_count, rank_count, host_count;
@@ -51,14 +62,6 @@ struct report {
 
     struct catalog *catalog;
     struct text_list labels; /* holds the strings that several regions point to */
-};
-
-/* A file that the user named must be readable. A bad one that was only listed, as those in a folder
- * are, costs a warning as long as a good one was listed with it. */
-struct report_inputs {
-    struct text_list paths; /* of traces, folders and region CSVs */
-    bool are_listed;
-    const char *debug_folder; /* as for binary_open */
 };
 
 /* Reads and merges. Returns 0 or -errno; either way the report must not move until it is freed. */

@@ -13,7 +13,10 @@
 static const struct {
     const char *name;
     report_printer *print;
-} formats[] = {{"text", print_text_report}, {"json", print_json_report}, {"csv", print_csv_report}};
+} formats[] = {
+    {"text", print_text_report}, {"json", print_json_report}, {"csv", print_csv_report},
+    {"html", print_html_report}, {"svg", print_svg_report},
+};
 
 static const char *const objectives[] = {
     [CAP_FOR_EDP] = "edp",
@@ -40,7 +43,7 @@ static int take_format(struct report_request *request, const char *command, cons
             return EXIT_DONE;
         }
     }
-    return message_usage(command, "--format takes text, json or csv, not '%s'", text);
+    return message_usage(command, "--format takes text, json, csv, html or svg, not '%s'", text);
 }
 
 /* Returns the word's place in the list, or -1. */

@@ -40,7 +40,7 @@ enum report_option {
 #define REPORT_OPTIONS_HELP                                                                      \
     "  --machine FILE|NAME     a profile from 'ucprof bench', or a reference platform such as\n" \
     "                          icelake-sp (default: the cached profile, else a quick bench)\n"   \
-    "  --format FORMAT         text (default), json or csv\n"                                    \
+    "  --format FORMAT         text (default), json, csv, html, or svg for the roofline alone\n" \
     "  --objective GOAL        what a cap should minimize: edp (default), energy or time\n"      \
     "  --max-slowdown PERCENT  the most time that a cap may add (default: 5)\n"                  \
     "  --model MODEL           knee (default), or polyufc for that published baseline\n"         \

@@ -71,6 +71,13 @@ void panel_close(FILE *out, const char *note)
     fputs("</figure>\n", out);
 }
 
+void print_fact(FILE *out, const char *name, struct cell value, const char *remark)
+{
+    if (strcmp(value.text, "-") != 0)
+        markup(out, "<div><dt>%s</dt><dd>%s <small>%s</small></dd></div>", name, value.text,
+               remark);
+}
+
 void table_open(FILE *out, const char *label, const struct table_column *columns, size_t count)
 {
     markup(out,

@@ -3,6 +3,7 @@
 #ifndef UCPROF_ANALYSIS_FORMATS_HTML_PAGE_H
 #define UCPROF_ANALYSIS_FORMATS_HTML_PAGE_H
 
+#include "analysis/formats/layout.h"
 #include "analysis/formats/plot/markup.h"
 #include "analysis/text_list.h"
 
@@ -18,6 +19,9 @@ void section_close(FILE *out);
 /* A titled cell of a <div class='panels'>. The note, which may be NULL, says what it shows. */
 void panel_open(FILE *out, const char *title);
 void panel_close(FILE *out, const char *note);
+
+/* An entry of a <dl class='facts'>, left out if its value is unknown. */
+void print_fact(FILE *out, const char *name, struct cell value, const char *remark);
 
 struct table_column {
     const char *title, *meaning;

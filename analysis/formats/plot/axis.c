@@ -65,6 +65,7 @@ static struct ticks linear_ticks(const struct axis *axis, size_t wanted)
     double least_step = (axis->most - axis->least) / ((double)wanted - 0.01);
     double unit = pow(10, floor(log10(least_step))), ratio = least_step / unit;
     double step = unit * (ratio > 5 ? 10 : ratio > 2 ? 5 : 2);
+    step = axis->is_whole ? ceil(step) : step;
     struct ticks ticks = {0};
     for (size_t i = 0; i <= wanted + 1; i++)
         add_tick(&ticks, axis, (floor(axis->least / step) + (double)i) * step);

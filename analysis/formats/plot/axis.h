@@ -20,6 +20,7 @@ enum axis_scale {
 struct axis {
     const char *title;
     enum axis_scale scale;
+    bool is_whole; /* it counts things, so ticks are whole numbers */
     bool has_range;
     double least, most;
 };

@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 const char *const memory_level_names[MEMORY_LEVELS] = {"L1", "L2", "LLC", "DRAM"};
 
@@ -315,6 +316,20 @@ void roofline_plot_draw(FILE *out, const struct roofline_plot *plot, enum roofli
         draw_text(out, "soft small", FRAME_LEFT_MARGIN,
                   style->height + ((double)i + 0.8) * PLOT_LINE_HEIGHT, plot->footnotes.items[i]);
     fputs("</svg>\n", out);
+}
+
+void roofline_add_footnote(struct roofline_plot *plot, const char *text)
+{
+    struct text_list *lines = &plot->footnotes;
+    const char *stop = *text && text[strlen(text) - 1] == '.' ? "" : ".";
+    char **last = lines->count ? &lines->items[lines->count - 1] : NULL;
+    if (!last || text_width(*last) + text_width(text) > styles[ROOFLINE_DOCUMENT].width) {
+        text_list_add(lines, "%s%s", text, stop);
+        return;
+    }
+    char *joined = format_text("%s %s%s", *last, text, stop);
+    free(*last);
+    *last = joined;
 }
 
 void roofline_plot_free(struct roofline_plot *plot)

@@ -41,6 +41,9 @@ void roofline_plot_axes(const struct roofline_plot *plot, struct axis *x, struct
 /* A page can hold one plot for each level and size. */
 void roofline_plot_draw(FILE *out, const struct roofline_plot *plot, enum roofline_size size);
 
+/* Adds a remark below a plot of the document size, on the last line while that has room. */
+void roofline_add_footnote(struct roofline_plot *plot, const char *text);
+
 /* Frees the points, their texts and the footnotes. */
 void roofline_plot_free(struct roofline_plot *plot);
 

@@ -1,0 +1,145 @@
+#include "analysis/formats/html/panels.h"
+#include "analysis/formats/plot/bars.h"
+#include "analysis/formats/plot/line_plot.h"
+#include "analysis/formats/plot/roof_lines.h"
+#include "analysis/formats/wording.h"
+#include "analysis/memory.h"
+#include "analysis/report/advice.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    THREAD_BARS_MAX = 12, /* more threads get a curve */
+    NOTE_SIZE = 200,
+};
+
+#define SET_TEXT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
+
+void traffic_panel(FILE *out, const struct region_view *view)
+{
+    const struct report_region *region = view->region;
+    const struct counts *counts = &region->total.counts;
+    struct bar bars[MEMORY_LEVELS] = {0};
+    size_t count = 0;
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
+        double bytes = counts->bytes[level];
+        if (isnan(bytes))
+            continue;
+        struct bar *bar = &bars[count++];
+        SET_TEXT(bar->label, "%s", memory_level_names[level]);
+        SET_TEXT(bar->value, "%.12s%sB · %.12s GB/s", cell_scaled(bytes).text,
+                 bytes < 999.5 ? " " : "",
+                 cell_number(floor_mark(region), bytes / region->seconds / 1e9).text);
+        bar->parts[1] = bytes;
+    }
+    if (count == 0)
+        return;
+    char note[NOTE_SIZE];
+    SET_TEXT(note, "Source: %.40s. Bytes between a level and the one nearer the core.",
+             counts->bytes_source ?: "unknown");
+    panel_open(out, "Traffic per level");
+    bars_draw(out, bars, count, 0);
+    panel_close(out, note);
+}
+
+void flops_panel(FILE *out, const struct region_view *view)
+{
+    const struct counts *counts = &view->region->total.counts;
+    struct bar bars[TRACE_PRECISIONS * TRACE_WIDTHS] = {0};
+    size_t count = 0;
+    for (unsigned precision = 0; precision < TRACE_PRECISIONS; precision++) {
+        for (unsigned width = 0; width < TRACE_WIDTHS; width++) {
+            double flops = counts->flops_by[precision][width];
+            if (!(flops > 0))
+                continue;
+            struct bar *bar = &bars[count++];
+            SET_TEXT(bar->label, "%s %s", precision_names[precision], width_names[width]);
+            SET_TEXT(bar->value, "%.12s · %.12s", cell_scaled(flops).text,
+                     cell_percent("", flops / counts->flops).text);
+            bar->parts[0] = flops;
+        }
+    }
+    if (count == 0)
+        return;
+    char note[NOTE_SIZE];
+    SET_TEXT(note, "Source: %.40s.", counts->flops_source ?: "unknown");
+    panel_open(out, "FLOPs by precision and width");
+    bars_draw(out, bars, count, counts->flops);
+    panel_close(out, note);
+}
+
+static struct bar seconds_bar(const struct report_region *region, const char *label, double seconds)
+{
+    struct bar bar = {.parts[2] = seconds};
+    SET_TEXT(bar.label, "%s", label);
+    SET_TEXT(bar.value, "%s s", cell_number(time_marks[region->time_source], seconds).text);
+    return bar;
+}
+
+static void draw_thread_bars(FILE *out, const struct report_region *region)
+{
+    struct bar bars[THREAD_BARS_MAX];
+    for (size_t i = 0; i < region->total.thread_count; i++) {
+        bars[i] = seconds_bar(region, "", region->total.by_thread[i].busy_seconds);
+        SET_TEXT(bars[i].label, "Thread %zu", i);
+    }
+    bars_draw(out, bars, region->total.thread_count, 0);
+}
+
+static void draw_thread_curve(FILE *out, const struct figures *total)
+{
+    size_t count = total->thread_count;
+    double *index = allocate_zeroed(2 * count, sizeof *index), *seconds = index + count;
+    for (size_t i = 0; i < count; i++) {
+        index[i] = (double)i;
+        seconds[i] = total->by_thread[i].busy_seconds;
+    }
+    struct line_plot plot = {
+        .description = "Busy time of each thread",
+        .x = {.title = "Thread", .is_whole = true},
+        .y = {.title = "Busy (s)", .scale = AXIS_FROM_ZERO},
+        .series_count = 1,
+        .series = &(struct series){.color = 2, .count = count, .x = index, .y = seconds},
+    };
+    line_plot_draw(out, &plot);
+    free(index);
+}
+
+void threads_panel(FILE *out, const struct region_view *view)
+{
+    const struct report_region *region = view->region;
+    if (region->total.thread_count < 2)
+        return;
+    char note[NOTE_SIZE];
+    SET_TEXT(note, "Busy time%s. The busiest thread has %s times the mean.",
+             region->ranks.count > 1 ? ", summed over ranks" : "",
+             cell_number("", thread_imbalance(&region->total)).text);
+    panel_open(out, "Balance across threads");
+    if (region->total.thread_count <= THREAD_BARS_MAX)
+        draw_thread_bars(out, region);
+    else
+        draw_thread_curve(out, &region->total);
+    panel_close(out, note);
+}
+
+void ranks_panel(FILE *out, const struct region_view *view)
+{
+    const struct report_ranks *ranks = &view->region->ranks;
+    if (ranks->count < 2)
+        return;
+    struct bar bars[] = {
+        seconds_bar(view->region, "Fastest", ranks->seconds.least),
+        seconds_bar(view->region, "Mean", ranks->seconds.mean),
+        seconds_bar(view->region, "Slowest", ranks->seconds.most),
+    };
+    char note[NOTE_SIZE], rank[32] = "";
+    if (ranks->slowest_rank >= 0)
+        SET_TEXT(rank, "rank %ld ", ranks->slowest_rank);
+    SET_TEXT(note, "Of %u ranks, the slowest is %son %.80s.", ranks->count, rank,
+             ranks->slowest_host);
+    panel_open(out, "Balance across ranks");
+    bars_draw(out, bars, ARRAY_LENGTH(bars), 0);
+    panel_close(out, note);
+}

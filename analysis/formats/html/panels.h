@@ -1,0 +1,24 @@
+/* The panels of a region's details. To add one, declare it here and list it in regions_section.c.
+ */
+#ifndef UCPROF_ANALYSIS_FORMATS_HTML_PANELS_H
+#define UCPROF_ANALYSIS_FORMATS_HTML_PANELS_H
+
+#include "analysis/formats/html/sections.h"
+
+struct region_view {
+    const struct report *report;
+    const struct report_region *region;
+    const struct call_history *history;
+};
+
+/* Prints from panel_open to panel_close, or nothing if the region has no such figures. */
+typedef void region_panel(FILE *out, const struct region_view *view);
+
+region_panel cap_panel, history_panel, traffic_panel, flops_panel, threads_panel, ranks_panel,
+    source_panel;
+
+/* Time, energy and EDP against the cap, with the choice marked. */
+void draw_cap_panel(FILE *out, const char *title, const struct report *report,
+                    const struct cap_advice *cap);
+
+#endif

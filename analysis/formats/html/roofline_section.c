@@ -1,0 +1,113 @@
+#include "analysis/formats/html/sections.h"
+#include "analysis/formats/report_roofline.h"
+#include "analysis/model/cap_roofs.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void print_time_ratios(FILE *out, const struct cap_advice *cap)
+{
+    for (size_t i = 0; i < cap->point_count; i++)
+        markup(out, "%s%.4g", i ? "," : ":[",
+               isfinite(cap->curve[i].time_ratio) ? cap->curve[i].time_ratio : 1);
+    fputc(']', out);
+}
+
+static void print_roof_response(FILE *out, const struct report *report, enum memory_level level)
+{
+    struct cap_workload workload =
+        workload_at_bandwidth_roof(&report_widest_region(report)->roofs, level);
+    struct cap_advice cap;
+    if (cap_advise(report->response, report->machine, &workload, &report->policy, &cap)) {
+        markup(out, ",\"%s\"", memory_level_keys[level]);
+        print_time_ratios(out, &cap);
+    }
+}
+
+/* The model runs here; the script only looks up its results by region number or level. */
+static void print_response(FILE *out, const struct report *report)
+{
+    const struct cap_advice *cap = report->cap;
+    fputs("{\"captions\":[", out);
+    for (size_t i = 0; i + 1 < cap->point_count; i++)
+        markup(out, "\"%.1f GHz: time %+.1f%%, energy %+.1f%% (%s)\",", cap->curve[i].ghz,
+               100 * (cap->curve[i].time_ratio - 1), 100 * (cap->curve[i].energy_ratio - 1),
+               report_cap_reference(report) ? "what-if" : "modelled");
+    markup(out, "\"%.1f GHz: uncapped\"],\"timeRatios\":{\"run\"",
+           cap->curve[cap->point_count - 1].ghz);
+    print_time_ratios(out, cap);
+    print_roof_response(out, report, LEVEL_LLC);
+    print_roof_response(out, report, LEVEL_DRAM);
+    for (size_t i = 0; i < report->region_count; i++) {
+        if (report->regions[i].cap) {
+            markup(out, ",\n\"%zu\"", i + 1);
+            print_time_ratios(out, report->regions[i].cap);
+        }
+    }
+    fputs("}}", out);
+}
+
+static void print_slider(FILE *out, const struct report *report)
+{
+    size_t last = report->cap->point_count - 1;
+    fputs("<div class='slider' hidden data-response='", out);
+    print_response(out, report);
+    markup(out,
+           "'><label for='uncore'>Uncore cap</label><input id='uncore' type='range' min='0' "
+           "max='%zu' value='%zu' autocomplete='off'><output for='uncore'></output></div>\n",
+           last, last);
+}
+
+static void print_switch(FILE *out, const struct roofline_plot *plots, size_t count)
+{
+    fputs("<div class='switch' role='radiogroup' aria-label='Bytes of the intensity'>"
+          "<span>Bytes at</span>",
+          out);
+    for (size_t i = 0; i < count; i++) {
+        const char *key = memory_level_keys[plots[i].level];
+        markup(out, "<input type='radio' name='level' id='by-%s'%s><label for='by-%s'>%s</label>",
+               key, i == 0 ? " checked" : "", key, memory_level_names[plots[i].level]);
+    }
+    fputs("</div>\n", out);
+}
+
+static void print_view(FILE *out, const struct report *report, const struct roofline_plot *plot)
+{
+    markup(out, "<div class='view' id='view-%s'>\n", memory_level_keys[plot->level]);
+    roofline_plot_draw(out, plot, ROOFLINE_WIDE);
+    roofline_plot_draw(out, plot, ROOFLINE_NARROW);
+    char *caption = report_roofline_caption(report, plot);
+    markup(out,
+           "<p class='note'>A point&#8217;s area is its time, and its bound is by DRAM. %s</p>"
+           "</div>\n",
+           caption);
+    free(caption);
+}
+
+void roofline_section(FILE *out, const struct report_page *page)
+{
+    const struct report *report = page->report;
+    struct roofline_plot plots[MEMORY_LEVELS];
+    size_t count = 0;
+    for (unsigned level = MEMORY_LEVELS; level-- > 0;) {
+        plots[count] = report_roofline(report, level);
+        if (roofline_known_points(&plots[count]) > 0)
+            count++;
+        else
+            roofline_plot_free(&plots[count]);
+    }
+    if (count == 0)
+        return;
+    section_open(out, "roofline", "Roofline");
+    fputs("<div class='controls'>\n", out);
+    if (count > 1)
+        print_switch(out, plots, count);
+    if (report->cap)
+        print_slider(out, report);
+    fputs("</div>\n", out);
+    for (size_t i = 0; i < count; i++) {
+        print_view(out, report, &plots[i]);
+        roofline_plot_free(&plots[i]);
+    }
+    section_close(out);
+}

@@ -1,0 +1,112 @@
+#include "analysis/formats/html/sections.h"
+#include "analysis/formats/plot/bars.h"
+#include "analysis/formats/wording.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    NAMED_REGIONS = 3,
+    NAME_LENGTH_MAX = 26,
+};
+
+static void card_open(FILE *out, const char *title)
+{
+    markup(out, "<div class='card'><h3>%s</h3>", title);
+}
+
+static void add_share(struct bar *bar, const char *label, unsigned color, double share)
+{
+    snprintf(bar->label, sizeof bar->label, "%s", label);
+    snprintf(bar->value, sizeof bar->value, "%s", cell_percent("", share).text);
+    bar->parts[color] = share;
+}
+
+static void time_card(FILE *out, const struct report *report)
+{
+    struct bar bars[NAMED_REGIONS + 1] = {0};
+    size_t count = 0;
+    for (; count < NAMED_REGIONS && count < report->region_count; count++) {
+        const struct report_region *region = &report->regions[count];
+        char *name = region_short_name(region->construct, NAME_LENGTH_MAX);
+        add_share(&bars[count], name, 2, region->seconds / report->seconds);
+        free(name);
+    }
+    if (!isnan(report->seconds_outside))
+        add_share(&bars[count++], "outside regions", 3, report->seconds_outside / report->seconds);
+    card_open(out, "Where the time goes");
+    markup(out, "<strong>%s s in all</strong>",
+           cell_number(time_marks[report->regions[0].time_source], report->seconds).text);
+    bars_draw(out, bars, count, 1);
+    fputs("</div>\n", out);
+}
+
+static void limit_card(FILE *out, const struct report *report)
+{
+    double seconds[BOUND_BANDWIDTH + 1] = {0}, at_roof[BOUND_BANDWIDTH + 1] = {0}, total = 0;
+    bool is_floor[BOUND_BANDWIDTH + 1] = {0};
+    for (size_t i = 0; i < report->region_count; i++) {
+        const struct report_region *region = &report->regions[i];
+        enum bound bound = region->position.bound;
+        total += fmax(0, region->seconds);
+        seconds[bound] += fmax(0, region->seconds);
+        at_roof[bound] += fmax(0, region->seconds * region->position.roof_fraction);
+        is_floor[bound] |= report_rates_are_floors(region);
+    }
+    enum bound most =
+        seconds[BOUND_COMPUTE] > seconds[BOUND_BANDWIDTH] ? BOUND_COMPUTE : BOUND_BANDWIDTH;
+    card_open(out, "What limits it");
+    if (seconds[most] > 0)
+        markup(out,
+               "<strong>%s</strong><p>%s of the time in regions is %s-bound, and runs at %s%s of "
+               "that roof on average.</p>",
+               most == BOUND_COMPUTE ? "Compute" : "Memory bandwidth",
+               cell_percent("", seconds[most] / total).text, bound_key(most),
+               is_floor[most] ? "no less than " : "",
+               cell_percent("", at_roof[most] / seconds[most]).text);
+    else
+        markup(out, "<strong>Unknown</strong><p>That takes %s.</p>",
+               report_has_counts(report) ? "a machine profile, FLOPs and bytes"
+                                         : "counts of FLOPs and bytes");
+    fputs("</div>\n", out);
+}
+
+static void cap_card(FILE *out, const struct report *report)
+{
+    const struct cap_advice *cap = report->cap;
+    card_open(out, "Which uncore cap to set");
+    if (!cap)
+        fputs("<strong>Unknown</strong><p>That takes a machine profile and DRAM traffic.</p>", out);
+    else if (cap->worth_setting)
+        markup(out,
+               "<strong>%.1f GHz saves %.0f%%</strong><p>of package energy (± %.0f), for %.1f%% "
+               "more time (± %.1f).</p>",
+               cap->best.ghz, 100 * (1 - cap->best.energy_ratio), 100 * cap->best.energy_margin,
+               100 * (cap->best.time_ratio - 1), 100 * cap->best.time_margin);
+    else
+        markup(out, "<strong>None</strong><p>No single cap gains enough within %g%% slowdown.</p>",
+               100 * report->policy.max_slowdown);
+    if (report_cap_reference(report))
+        markup(out, "<p class='note'>Modelled: a what-if from the reference platform %s.</p>",
+               report_cap_reference(report));
+    else if (cap)
+        fputs("<p class='note'>Modelled from a measured sweep of this machine.</p>", out);
+    fputs("</div>\n", out);
+}
+
+void verdict_section(FILE *out, const struct report_page *page)
+{
+    const struct report *report = page->report;
+    section_open(out, "verdict", "Verdict");
+    if (report->region_count > 0) {
+        fputs("<div class='cards'>\n", out);
+        time_card(out, report);
+        limit_card(out, report);
+        cap_card(out, report);
+        fputs("</div>\n", out);
+    }
+    page_list(out, "advice", &report->advice);
+    page_list(out, "warnings", &report->warnings);
+    section_close(out);
+}

@@ -1,0 +1,20 @@
+/* A report's roofline, for every format that draws one. */
+#ifndef UCPROF_ANALYSIS_FORMATS_REPORT_ROOFLINE_H
+#define UCPROF_ANALYSIS_FORMATS_REPORT_ROOFLINE_H
+
+#include "analysis/formats/plot/roofline_plot.h"
+#include "analysis/report/report.h"
+
+/* Regions differ in their threads, and a plot has one set of roofs: those of the widest region that
+ * takes a notable time. NULL without regions. */
+const struct report_region *report_widest_region(const struct report *report);
+
+/* A point for each region, in their order, including those that cannot be drawn. */
+struct roofline_plot report_roofline(const struct report *report, enum memory_level level);
+
+/* Says whose roofs these are and what the plot leaves out. To be freed. */
+char *report_roofline_caption(const struct report *report, const struct roofline_plot *plot);
+
+size_t roofline_known_points(const struct roofline_plot *plot);
+
+#endif

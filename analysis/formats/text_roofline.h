@@ -1,0 +1,11 @@
+#ifndef UCPROF_ANALYSIS_FORMATS_TEXT_ROOFLINE_H
+#define UCPROF_ANALYSIS_FORMATS_TEXT_ROOFLINE_H
+
+#include "analysis/report/report.h"
+
+#include <stdio.h>
+
+/* Draws the DRAM roofline in ASCII, if there are roofs, points and room. */
+void print_text_roofline(FILE *out, const struct report *report, bool in_color);
+
+#endif

@@ -1,0 +1,162 @@
+#include "analysis/formats/wording.h"
+
+#include "analysis/memory.h"
+#include "analysis/model/uncore_reference.h"
+#include "preload/platform/array.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const time_marks[TIME_SOURCES] = {
+    [TIME_MEASURED] = "",
+    [TIME_FROM_CSV] = "",
+    [TIME_ESTIMATED] = "~",
+    [TIME_INSTRUMENTED] = "<",
+};
+
+static const char *const time_meanings[TIME_SOURCES] = {
+    [TIME_MEASURED] = "measured",
+    [TIME_FROM_CSV] = "csv (as the file gives them)",
+    [TIME_ESTIMATED] = "estimated (~): measured, less the cost of counting",
+    [TIME_INSTRUMENTED] = "instrumented (<): slowed by counting, so rates are lower bounds (>)",
+};
+
+static const struct {
+    const char *source, *meaning;
+} count_meanings[] = {
+    {"software", "counted from the instructions that ran"},
+    {"simulated", "by a model of the caches"},
+    {"pmu", "the cores' hardware counters"},
+    {"memory-controller", "hardware counters of the whole socket"},
+    {SOURCE_CSV, "as the file gives them"},
+};
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+const char *floor_mark(const struct report_region *region)
+{
+    return report_rates_are_floors(region) ? ">" : "";
+}
+
+char *region_title(const struct construct *construct)
+{
+    const struct directive *directive = &construct->directive;
+    if (directive->file)
+        return format_text("%s %s:%u", construct->name, basename(directive->file), directive->line);
+    if (directive->exported_function)
+        return format_text("%s in %s", construct->name, directive->exported_function);
+    if (directive->function)
+        return format_text("%s at 0x%" PRIx64, construct->name, construct->offset);
+    return copy_text(construct->name);
+}
+
+static bool continues_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+char *region_short_name(const struct construct *construct, size_t length_max)
+{
+    static const char gap[] = "..";
+    const struct directive *directive = &construct->directive;
+    const char *name = directive->function ?: directive->exported_function ?: construct->name;
+    /* Parameters and template arguments go first, then namespaces. */
+    size_t length = strlen(name);
+    if (length > length_max)
+        length = strcspn(name, "(<") ?: length;
+    for (const char *scope; length > length_max && (scope = memmem(name, length, "::", 2));) {
+        length -= scope + 2 - name;
+        name = scope + 2;
+    }
+    if (length <= length_max)
+        return format_text("%.*s", (int)length, name);
+    size_t head = length_max / 3, tail = length - (length_max - head - strlen(gap));
+    while (head > 0 && continues_character(name[head]))
+        head--;
+    while (tail < length && continues_character(name[tail]))
+        tail++;
+    return format_text("%.*s%s%.*s", (int)head, name, gap, (int)(length - tail), name + tail);
+}
+
+struct cell cell_calls(double calls)
+{
+    struct cell cell = cell_scaled(calls);
+    if (calls < 1e6)
+        snprintf(cell.text, sizeof cell.text, "%.0f", calls);
+    return cell;
+}
+
+struct cell cell_cap(const struct cap_advice *cap)
+{
+    struct cell cell = {"-"};
+    if (cap && cap->worth_setting)
+        snprintf(cell.text, sizeof cell.text, "%.1f", cap->best.ghz);
+    else if (cap)
+        snprintf(cell.text, sizeof cell.text, "none");
+    return cell;
+}
+
+struct cell cell_intensity(double intensity)
+{
+    return isinf(intensity) ? (struct cell){"\u221e"} : cell_number("", intensity);
+}
+
+static void add_count_source(struct text_list *lines, const char *figure, const char *source)
+{
+    if (!source)
+        return;
+    const char *meaning = "unknown to this version";
+    for (size_t i = 0; i < ARRAY_LENGTH(count_meanings); i++)
+        if (strcmp(source, count_meanings[i].source) == 0)
+            meaning = count_meanings[i].meaning;
+    char *line = format_text("%s: %s (%s)", figure, source, meaning);
+    text_list_intern(lines, line);
+    free(line);
+}
+
+static void add_roof_source(struct text_list *lines, const struct machine *machine)
+{
+    const struct uncore_reference *reference = uncore_reference_find(machine->host.name);
+    if (reference && strcmp(machine->source, reference->machine.source) == 0)
+        text_list_add(lines, "Roofs: of %s, not of this machine; %s", reference->name,
+                      reference->assumed);
+    else if (strcmp(machine->source, MACHINE_STATED) == 0)
+        text_list_add(lines, "Roofs: as the machine profile states them");
+    else
+        text_list_add(lines, "Roofs: %s%s", machine->source,
+                      machine->quick ? " (quick bench)" : "");
+}
+
+void describe_roofline_sources(struct text_list *lines, const struct report *report)
+{
+    bool used[TIME_SOURCES] = {0};
+    for (size_t i = 0; i < report->region_count; i++)
+        used[report->regions[i].time_source] = true;
+    for (size_t source = 0; source < TIME_SOURCES; source++)
+        if (used[source])
+            text_list_add(lines, "Seconds: %s", time_meanings[source]);
+    for (size_t i = 0; i < report->region_count; i++) {
+        add_count_source(lines, "FLOPs", report->regions[i].total.counts.flops_source);
+        add_count_source(lines, "Bytes", report->regions[i].total.counts.bytes_source);
+    }
+    if (report->machine)
+        add_roof_source(lines, report->machine);
+    if (report->machine && report->machine->busy)
+        text_list_add(lines,
+                      "Roofs: perhaps too low, since other work ran while they were measured");
+}
+
+void describe_sources(struct text_list *lines, const struct report *report)
+{
+    describe_roofline_sources(lines, report);
+    if (report_cap_reference(report))
+        text_list_add(lines, "Caps: modelled, a what-if from the reference platform %s",
+                      report_cap_reference(report));
+    else if (report->cap)
+        text_list_add(lines, "Caps: modelled from a measured sweep of this machine");
+}

@@ -1,0 +1,30 @@
+/* The names, marks and sentences that the formats for people share. */
+#ifndef UCPROF_ANALYSIS_FORMATS_WORDING_H
+#define UCPROF_ANALYSIS_FORMATS_WORDING_H
+
+#include "analysis/formats/layout.h"
+#include "analysis/report/report.h"
+
+/* What stands before a time that is not simply measured. */
+extern const char *const time_marks[TIME_SOURCES];
+
+/* What stands before a region's rates: ">" if they are lower bounds. */
+const char *floor_mark(const struct report_region *region);
+
+const char *plural(size_t count);
+
+/* Returns "name file:line", or what is known of it, to be freed. */
+char *region_title(const struct construct *construct);
+
+/* The most telling bytes of its name, at least 8 being allowed. To be freed. */
+char *region_short_name(const struct construct *construct, size_t length_max);
+
+struct cell cell_calls(double calls);
+struct cell cell_cap(const struct cap_advice *cap);
+struct cell cell_intensity(double intensity);
+
+/* Adds a line for each source of the figures. A roofline has all of them but the caps. */
+void describe_sources(struct text_list *lines, const struct report *report);
+void describe_roofline_sources(struct text_list *lines, const struct report *report);
+
+#endif

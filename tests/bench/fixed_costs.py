@@ -3,7 +3,8 @@
 
 import shutil
 
-from measure import (BUILD, PROGRAMS, TRACES, medians, printed_number, profiled, run, verdict)
+from measure import (BUILD, PROGRAMS, TRACES, medians, peak_megabytes, printed_number, profiled,
+                     run, verdict)
 
 CALLS = 200_000
 
@@ -33,10 +34,6 @@ def start_up():
     preload = {"LD_PRELOAD": str(BUILD / "libucprof.so")}
     native, preloaded = medians(lambda: run(["true"])[1], lambda: run(["true"], **preload)[1], pairs=301)
     verdict("Start-up added to a program with no region", 1e3 * (preloaded - native), 2, " ms")
-
-
-def peak_megabytes(runner, command, **settings):
-    return printed_number(runner(["time", "-f", "%M", "-o", "/dev/stdout", *command], **settings)) / 1e3
 
 
 def memory(name, command, threads, **settings):

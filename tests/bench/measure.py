@@ -47,6 +47,12 @@ def printed_number(result):
     return float(result[0].split()[-1])
 
 
+def peak_megabytes(runner, command, **settings):
+    peak = Path(SCRATCH.name) / "peak"
+    runner(["time", "-f", "%M", "-o", peak, *command], **settings)
+    return int(peak.read_text()) * 1024 / 1e6
+
+
 def medians(*measurements, pairs=PAIRS):
     """Takes turns between the measurements, so that drift hits them alike."""
     rounds = [[measure() for measure in measurements] for _ in range(pairs)]

@@ -7,19 +7,31 @@
 #include "preload/support/hook.h"
 #include "preload/support/memory.h"
 
+#include <stdalign.h>
 #include <stddef.h>
 
 typedef void body_function(void *data);
 
+/* What the workers are told. It fills one cache line. */
 struct team {
-    void *reductions; /* GOMP_parallel_reductions reads the first word of the data */
+    alignas(64) void *reductions; /* GOMP_parallel_reductions reads the first word of the data */
     body_function *body;
     void *data;
     struct region *region; /* NULL: the call is passed on as it came */
     const struct gomp_runtime *runtime;
     bool has_tasks;
-    struct gomp_runtime scratch;
 };
+
+/* What the forking thread keeps until the join. */
+struct fork {
+    struct team team;
+    struct gomp_runtime scratch;
+    bool uses_last_team;
+};
+
+/* A region that is called again and again finds this unchanged, and in its workers' caches. */
+static __thread struct team last_team;
+static __thread bool last_team_busy;
 
 static void join_team(const struct team *team)
 {
@@ -48,42 +60,55 @@ static void trampoline(void *argument)
     leave_team(team);
 }
 
-/* Replaces the body and its data by the trampoline's, if the call is to be recorded here. */
-static void begin_team(struct team *team, body_function **body, void **data, const void *call_site)
+static bool is_same_team(const struct team *a, const struct team *b)
 {
-    struct region *region = region_find(&(struct region_origin){*body, call_site, NULL});
-    team->runtime = gomp_runtime_for(region, *body, &team->scratch);
-    team->region = NULL;
-    if (team->runtime->has_ompt) {
-        ompt_announce(region);
-    } else if (call_begin(region)) {
-        team->region = region;
-        team->body = *body;
-        team->data = *data;
-        team->has_tasks = region_is_counting(region) && modules_make_tasks();
-        *body = trampoline;
-        *data = team;
-    }
+    return a->reductions == b->reductions && a->body == b->body && a->data == b->data &&
+           a->region == b->region && a->runtime == b->runtime && a->has_tasks == b->has_tasks;
 }
 
-static void end_team(const struct team *team)
+/* Replaces the body and its data by the trampoline's, if the call is to be recorded here. */
+static void begin_team(struct fork *fork, body_function **body, void **data, void *reductions,
+                       const void *call_site)
 {
-    if (team->region)
-        call_end();
+    struct region *region = region_find(&(struct region_origin){*body, call_site, NULL});
+    const struct gomp_runtime *runtime = gomp_runtime_for(region, *body, &fork->scratch);
+    if (runtime->has_ompt)
+        ompt_announce(region);
+    if (runtime->has_ompt || !call_begin(region)) {
+        fork->team = (struct team){.runtime = runtime};
+        return;
+    }
+    bool has_tasks = region_is_counting(region) && modules_make_tasks();
+    fork->team = (struct team){reductions, *body, *data, region, runtime, has_tasks};
+    fork->uses_last_team = !last_team_busy;
+    last_team_busy = true;
+    if (fork->uses_last_team && !is_same_team(&last_team, &fork->team))
+        last_team = fork->team;
+    *body = trampoline;
+    *data = fork->uses_last_team ? &last_team : &fork->team;
+}
+
+static void end_team(const struct fork *fork)
+{
+    if (!fork->team.region)
+        return;
+    last_team_busy = !fork->uses_last_team;
+    call_end();
 }
 
 #define UNPACK(...) __VA_ARGS__
 #define CALL_SITE __builtin_return_address(0)
-#define REAL(team, suffix) ((__typeof__(&GOMP_parallel##suffix))(team).runtime->parallel##suffix)
+#define REAL(fork, suffix) \
+    ((__typeof__(&GOMP_parallel##suffix))(fork).team.runtime->parallel##suffix)
 
 #define WRAP(suffix, parameters, arguments)                                              \
     HOOK void GOMP_parallel##suffix(body_function *body, void *data, UNPACK parameters); \
     HOOK void GOMP_parallel##suffix(body_function *body, void *data, UNPACK parameters)  \
     {                                                                                    \
-        struct team team;                                                                \
-        begin_team(&team, &body, &data, CALL_SITE);                                      \
-        REAL(team, suffix)(body, data, UNPACK arguments);                                \
-        end_team(&team);                                                                 \
+        struct fork fork;                                                                \
+        begin_team(&fork, &body, &data, NULL, CALL_SITE);                                \
+        REAL(fork, suffix)(body, data, UNPACK arguments);                                \
+        end_team(&fork);                                                                 \
     }
 
 #define WRAP_CHUNKED(suffix)                                                                      \
@@ -109,18 +134,17 @@ HOOK unsigned GOMP_parallel_reductions(body_function *body, void *data, unsigned
 HOOK unsigned GOMP_parallel_reductions(body_function *body, void *data, unsigned threads,
                                        unsigned flags)
 {
-    struct team team;
-    team.reductions = *(void **)data;
-    begin_team(&team, &body, &data, CALL_SITE);
-    unsigned team_size = REAL(team, _reductions)(body, data, threads, flags);
-    end_team(&team);
+    struct fork fork;
+    begin_team(&fork, &body, &data, *(void **)data, CALL_SITE);
+    unsigned team_size = REAL(fork, _reductions)(body, data, threads, flags);
+    end_team(&fork);
     return team_size;
 }
 
 /* Before GCC 4.9, the program starts the team, runs the body itself and then ends the team. The
  * team's description outlives the first call, so each thread keeps a stack of them. */
 struct open_team {
-    struct team team;
+    struct fork fork;
     struct open_team *outer, *inner;
 };
 
@@ -150,10 +174,10 @@ static struct open_team *push_team(void)
             real(body, data, UNPACK arguments);                                          \
             return;                                                                      \
         }                                                                                \
-        begin_team(&open->team, &body, &data, CALL_SITE);                                \
-        REAL(open->team, suffix)(body, data, UNPACK arguments);                          \
-        if (open->team.region)                                                           \
-            join_team(&open->team);                                                      \
+        begin_team(&open->fork, &body, &data, NULL, CALL_SITE);                          \
+        REAL(open->fork, suffix)(body, data, UNPACK arguments);                          \
+        if (open->fork.team.region)                                                      \
+            join_team(&open->fork.team);                                                 \
     }
 
 #define WRAP_CHUNKED_START(suffix)                                                      \
@@ -177,9 +201,9 @@ HOOK void GOMP_parallel_end(void)
         return;
     }
     struct open_team *open = innermost;
-    if (open->team.region)
-        leave_team(&open->team);
-    REAL(open->team, _end)();
+    if (open->fork.team.region)
+        leave_team(&open->fork.team);
+    REAL(open->fork, _end)();
     innermost = open->outer;
-    end_team(&open->team);
+    end_team(&open->fork);
 }

@@ -1,5 +1,6 @@
 #include "ompt/gomp_runtime.h"
 
+#include "ompt/binding.h"
 #include "ompt/scope.h"
 #include "preload/support/memory.h"
 #include "preload/support/shield.h"
@@ -30,27 +31,20 @@ static void resolve(struct gomp_runtime *runtime, const void *body)
     region_note_runtime(thread_num);
 }
 
-/* Where the runtime is in the global scope, one answer serves every caller that has no region. */
-static const struct gomp_runtime *_Atomic global_runtime;
-
-const struct gomp_runtime *gomp_runtime_for(struct region *region, const void *body,
+const struct gomp_runtime *gomp_runtime_for(const struct region *region, const void *body,
                                             struct gomp_runtime *scratch)
 {
-    const struct gomp_runtime *known = region ? region->runtime : global_runtime;
+    const struct gomp_runtime *known = binding_recall(region, BINDING_GOMP);
     if (known)
         return known;
     struct shield shield;
     shield_raise(&shield);
     resolve(scratch, body);
-    bool global = !region && dlsym(RTLD_NEXT, "GOMP_barrier");
-    dlerror();
-    struct gomp_runtime *kept = region || global ? memory_keep(sizeof *kept) : NULL;
+    const void *_Atomic *place = binding_place(region, BINDING_GOMP, "GOMP_barrier");
+    struct gomp_runtime *kept = place ? memory_keep(sizeof *kept) : NULL;
     if (kept) {
         *kept = *scratch;
-        if (region)
-            region->runtime = kept;
-        else
-            global_runtime = kept;
+        *place = kept;
     }
     shield_lower(&shield);
     return kept ? kept : scratch;

@@ -7,14 +7,15 @@
 #include <stdbool.h>
 
 /* Every entry point that starts or ends a team, by what follows "GOMP_parallel". */
-#define GOMP_ENTRY_POINTS(X)                                                                       \
-    X()                                                                                            \
-    X(_reductions)                                                                                 \
-    X(_sections)                                                                                   \
-    X(_loop_static) X(_loop_dynamic) X(_loop_guided) X(_loop_nonmonotonic_dynamic)                 \
-        X(_loop_nonmonotonic_guided) X(_loop_runtime) X(_loop_nonmonotonic_runtime)                \
-            X(_loop_maybe_nonmonotonic_runtime) X(_start) X(_sections_start) X(_loop_static_start) \
-                X(_loop_dynamic_start) X(_loop_guided_start) X(_loop_runtime_start) X(_end)
+#define GOMP_ENTRY_POINTS(X)                                                                    \
+    X()                                                                                         \
+    X(_reductions)                                                                              \
+    X(_sections)                                                                                \
+    X(_loop_static)                                                                             \
+    X(_loop_dynamic) X(_loop_guided) X(_loop_nonmonotonic_dynamic) X(_loop_nonmonotonic_guided) \
+        X(_loop_runtime) X(_loop_nonmonotonic_runtime) X(_loop_maybe_nonmonotonic_runtime)      \
+            X(_start) X(_sections_start) X(_loop_static_start) X(_loop_dynamic_start)           \
+                X(_loop_guided_start) X(_loop_runtime_start) X(_end)
 
 struct gomp_runtime {
 #define DECLARE(suffix) void *parallel##suffix;
@@ -27,8 +28,8 @@ struct gomp_runtime {
     bool has_ompt; /* libomp, which reports its regions by itself */
 };
 
-/* The region may be NULL. The answer is kept in it, or else in `scratch`. */
-const struct gomp_runtime *gomp_runtime_for(struct region *region, const void *body,
+/* The region may be NULL. An answer that cannot be remembered is put in `scratch`. */
+const struct gomp_runtime *gomp_runtime_for(const struct region *region, const void *body,
                                             struct gomp_runtime *scratch);
 
 #endif

@@ -119,7 +119,8 @@ static int visit(struct dl_phdr_info *info, size_t size, void *unused)
     }
     module = memory_keep(sizeof *module);
     found.path = keep_path(info->dlpi_name);
-    if (!module || !found.path)
+    found.notes = memory_keep(MODULE_NOTES * sizeof *found.notes);
+    if (!module || !found.path || !found.notes)
         return 0;
     for (const ElfW(Phdr) *at = info->dlpi_phdr; at < info->dlpi_phdr + info->dlpi_phnum; at++)
         if (at->p_type == PT_DYNAMIC)
@@ -140,6 +141,8 @@ void modules_refresh(void (*changed)(const struct module *module))
     dl_iterate_phdr(visit, NULL);
     for (struct module *module = newest; module; module = module->older) {
         if (module->loaded != module->seen) {
+            for (int note = 0; note < MODULE_NOTES; note++)
+                module->notes[note] = NULL;
             module->loaded = module->seen;
             changed(module);
         }

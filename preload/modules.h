@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 enum {
-    BUILD_ID_MAX = 64
+    BUILD_ID_MAX = 64,
+    MODULE_NOTES = 4
 };
 
 /* Entries are never freed, and only `loaded` changes. */
@@ -21,6 +22,7 @@ struct module {
     bool is_ucprof;   /* this library */
     bool makes_tasks; /* imports one of libgomp's ways to defer work */
     atomic_bool loaded;
+    const void *_Atomic *notes; /* for ompt/; emptied when the module comes or goes */
 
     /* For the table itself. */
     struct module *older;

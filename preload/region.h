@@ -23,7 +23,6 @@ struct region {
     const char *location;
     bool counted;                /* no filter leaves it out */
     atomic_bool called;          /* in this process */
-    const void *_Atomic runtime; /* for ompt/ to remember where calls go */
 
     /* For the table itself. */
     uintptr_t key;

@@ -51,9 +51,6 @@ static void module_changed(const struct module *module)
 {
     if (counter_source && counter_source->forget_code)
         counter_source->forget_code(module->code_start, module->code_end);
-    for (unsigned id = 0; id < count; id++)
-        if (by_id[id]->module == module)
-            by_id[id]->runtime = NULL;
 }
 
 static uintptr_t elf_address(const struct module *module, const void *address)

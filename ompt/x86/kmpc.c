@@ -1,3 +1,4 @@
+#include "ompt/binding.h"
 #include "ompt/scope.h"
 #include "ompt/tool.h"
 #include "preload/region.h"
@@ -20,14 +21,17 @@ const void *kmpc_observe_fork(const struct source_location *location, const void
 {
     struct region *region =
         region_find(&(struct region_origin){body, call_site, location ? location->text : NULL});
-    const void *real = region ? region->runtime : NULL;
+    enum binding binding = conditional ? BINDING_FORK_CALL_IF : BINDING_FORK_CALL;
+    const void *real = binding_recall(region, binding);
     if (!real) {
+        const char *name = conditional ? "__kmpc_fork_call_if" : "__kmpc_fork_call";
         struct shield shield;
         shield_raise(&shield);
-        real = scope_find(body, conditional ? "__kmpc_fork_call_if" : "__kmpc_fork_call");
+        real = scope_find(body, name);
+        const void *_Atomic *place = binding_place(region, binding, name);
+        if (place)
+            *place = real;
         shield_lower(&shield);
-        if (region)
-            region->runtime = real;
     }
     ompt_announce(region);
     return real;

@@ -12,12 +12,13 @@
 #include <unistd.h>
 
 enum {
-    SLAB_BYTES = 64 * 1024
+    SLAB_BYTES = 64 * 1024,
+    ALIGNMENT = 64
 };
 
 struct slab {
     _Atomic size_t used;
-    alignas(max_align_t) char bytes[SLAB_BYTES];
+    alignas(ALIGNMENT) char bytes[SLAB_BYTES];
 };
 
 static struct slab *_Atomic current_slab;
@@ -87,7 +88,7 @@ void memory_unmap(void *memory, size_t size)
 
 void *memory_keep(size_t size)
 {
-    size = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    size = roundup(size, ALIGNMENT);
     if (size > SLAB_BYTES / 4)
         return memory_map(size);
     struct slab *slab = atomic_load(&current_slab);

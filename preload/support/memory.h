@@ -15,7 +15,7 @@ void memory_release(size_t size);
 void *memory_map(size_t size);
 void memory_unmap(void *memory, size_t size);
 
-/* For small things that are never freed. */
+/* For small things that are never freed. Each starts a cache line. */
 void *memory_keep(size_t size);
 char *memory_keep_string(const char *text, size_t longest);
 

@@ -1,6 +1,7 @@
 #include "preload/trace/member.h"
 
 #include "preload/platform/array.h"
+#include "preload/platform/clock.h"
 #include "preload/support/memory.h"
 #include "preload/support/private_library.h"
 #include "preload/trace/file.h"
@@ -14,18 +15,24 @@ enum {
     GZIP_WINDOW_BITS = 15 + 16,
     MEMORY_LEVEL = 8,
     PACKED_MAX = TRACE_MEMBER_MAX + TRACE_MEMBER_MAX / 8,
+    /* Packing may take one part in so many of a core, which the program's threads wait for. Only
+     * hundreds of thousands of calls a second need more; the rest of those is stored as it is. */
+    PACKING_ONE_IN = 24,
+    ALWAYS_PACKED_BYTES = 64 * 1024,
     CHUNK_HEAD_MAX = 2 * VARINT_MAX_BYTES,
 };
 
 static struct {
     __typeof__(deflateInit2_) *init;
     __typeof__(deflate) *deflate;
+    __typeof__(deflateParams) *set_level;
     __typeof__(deflateReset) *reset;
 } zlib;
 
 static struct member {
     z_stream stream;
     uint64_t position;
+    uint64_t rested_ns; /* from then on, packing is within its share of the time again */
     int error;
     enum trace_chunk chunk_type;
     uint8_t *at, *first_chunk;
@@ -50,8 +57,10 @@ static void start_member(uint8_t *at)
 
 int member_open(struct failure *failure)
 {
-    const struct library_function functions[] = {
-        {"deflateInit2_", &zlib.init}, {"deflate", &zlib.deflate}, {"deflateReset", &zlib.reset}};
+    const struct library_function functions[] = {{"deflateInit2_", &zlib.init},
+                                                 {"deflate", &zlib.deflate},
+                                                 {"deflateParams", &zlib.set_level},
+                                                 {"deflateReset", &zlib.reset}};
     if (!zlib.reset &&
         private_library_load("libz.so.1", functions, ARRAY_LENGTH(functions), failure) < 0)
         return -ENOENT;
@@ -70,13 +79,18 @@ int member_open(struct failure *failure)
 static int pack_and_append(void)
 {
     z_stream *stream = &member->stream;
+    uint64_t start_ns = clock_now_ns();
+    bool packs = start_ns >= member->rested_ns || member->at - member->plain < ALWAYS_PACKED_BYTES;
     zlib.reset(stream);
-    stream->next_in = member->plain;
-    stream->avail_in = member->at - member->plain;
     stream->next_out = member->packed;
     stream->avail_out = sizeof member->packed;
+    zlib.set_level(stream, packs ? Z_BEST_SPEED : Z_NO_COMPRESSION, Z_HUFFMAN_ONLY);
+    stream->next_in = member->plain;
+    stream->avail_in = member->at - member->plain;
     if (zlib.deflate(stream, Z_FINISH) != Z_STREAM_END)
         return -ENOBUFS;
+    if (start_ns >= member->rested_ns)
+        member->rested_ns = start_ns + PACKING_ONE_IN * (clock_now_ns() - start_ns);
     return trace_file_append(member->packed, stream->total_out);
 }
 

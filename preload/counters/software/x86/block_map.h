@@ -9,6 +9,8 @@ struct known_block {
     unsigned counter_plus_one;
     unsigned same_hash;
     bool has_pad[VERSIONS];
+    uint8_t rewrites;
+    struct edge *first_stale[VERSIONS];
     struct entry entry[VERSIONS]; /* of the fragments that start here */
 };
 

@@ -112,6 +112,9 @@ void emit_operands(struct emitter *emitter, ZydisMnemonic mnemonic, const struct
     for (unsigned i = 0; i < count; i++) {
         request.operands[i] = operands[i].value;
         request.prefixes |= operands[i].prefix;
+        /* The shortest form of an absolute address has a prefix that stalls Intel's decoders. */
+        if (operands[i].prefix == ZYDIS_ATTRIB_HAS_SEGMENT_GS)
+            request.address_size_hint = ZYDIS_ADDRESS_SIZE_HINT_64;
     }
     encode(emitter, &request);
 }

@@ -145,13 +145,30 @@ static int translate(uintptr_t address, enum version version, bool looked_up, st
     return result;
 }
 
+/* An outdated fragment leads on to its successor, which serves code that alternates between a few
+ * forms. Now and then the first is led straight to the newest, so that the way stays short. */
+static void shorten_rewrites(struct known_block *known, struct edge *stale,
+                             const struct entry *entry)
+{
+    enum {
+        KEPT_REWRITES = 16
+    };
+    struct edge **first = &known->first_stale[stale->version];
+    if (!*first) {
+        *first = stale;
+    } else if (++known->rewrites % KEPT_REWRITES == 0) {
+        (*first)->link = NULL;
+        edge_link(*first, entry);
+    }
+}
+
 /* The edge is NULL after a look-up. */
 static int resolve(uintptr_t address, enum version version, struct edge *edge, struct entry *entry)
 {
     struct known_block *known = block_map_get(address);
     if (!known)
         return -ENOSPC;
-    /* An outdated fragment leads on to its successor, so the map keeps the first. */
+
     bool stale = edge && edge->kind == EDGE_STALE && edge->version == version;
     *entry = stale ? (struct entry){0} : known->entry[version];
     bool needs_pad = !edge && !known->has_pad[version];
@@ -159,6 +176,8 @@ static int resolve(uintptr_t address, enum version version, struct edge *edge, s
     if (result < 0)
         return result;
     known->has_pad[version] |= needs_pad;
+    if (stale)
+        shorten_rewrites(known, edge, entry);
     for (enum version served = 0; served < VERSIONS && !stale; served++)
         if (served == version || !entry->charged)
             known->entry[served] = *entry;

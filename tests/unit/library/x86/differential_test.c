@@ -62,8 +62,8 @@ static void registers_flags_and_memory_are_equal(void **unused)
     (void)unused;
     const char *more = getenv("PROGRAMS");
     for (uint64_t seed = 1; seed <= (more ? strtoull(more, NULL, 10) : PROGRAMS); seed++) {
-        /* Every rewrite of JIT code lengthens the chain of its versions, so there are few. */
-        struct page *page = seed % 16 ? rig_module_page : rig_jit_page;
+
+        struct page *page = seed % 4 ? rig_module_page : rig_jit_page;
         rig_seed(seed);
         random_program_write(page);
         assert_int_equal(rig_compare(page).mask >> TRACE_MISSED_CODE, 0);

@@ -208,12 +208,12 @@ TEST(targets_that_share_their_low_bits)
 TEST(code_that_rewrites_its_callee)
 {
     rig_load(rig_jit_page,
-             SNIPPET("xor edx, edx; mov ecx, 5; 1: mov [rip+3f+1], ecx; call 3f; add edx, eax;"
+             SNIPPET("xor edx, edx; mov ecx, 100; 1: mov [rip+3f+1], ecx; call 3f; add edx, eax;"
                      "dec ecx; jnz 1b; ret; 3: mov eax, 0"));
     struct cpu_state state;
     rig_prepare(rig_jit_page, &state);
     rig_run_translated(rig_jit_page, &state, PHASE_SKIPPING);
-    assert_int_equal(state.gprs[RDX], 5 + 4 + 3 + 2 + 1);
+    assert_int_equal(state.gprs[RDX], 100 * 101 / 2);
 }
 
 TEST(what_cannot_be_translated_runs_natively_and_says_so)

@@ -1,0 +1,22 @@
+/* Remembers where a module's calls to the runtime go, so that the dynamic linker is asked once.
+ * A worker that asked it would wait for ever in a region that dlopen runs from a constructor. */
+#ifndef UCPROF_OMPT_BINDING_H
+#define UCPROF_OMPT_BINDING_H
+
+#include "preload/region.h"
+
+enum binding {
+    BINDING_GOMP,
+    BINDING_FORK_CALL,
+    BINDING_FORK_CALL_IF,
+    BINDINGS
+};
+
+/* NULL when nothing is remembered. The region may be NULL. */
+const void *binding_recall(const struct region *region, enum binding binding);
+
+/* Where to remember it, or NULL if it may differ from one call to the next. */
+const void *_Atomic *binding_place(const struct region *region, enum binding binding,
+                                   const char *symbol);
+
+#endif

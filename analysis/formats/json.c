@@ -1,7 +1,8 @@
 #include "analysis/formats/formats.h"
+#include "analysis/formats/hardware.h"
+#include "analysis/formats/json_values.h"
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
-#include "preload/platform/printable.h"
 #include "preload/platform/version.h"
 
 #include <jansson.h>
@@ -14,44 +15,9 @@ enum {
     SIGNIFICANT_DIGITS = 10,
 };
 
-static void set(json_t *object, const char *key, json_t *value)
-{
-    must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
-}
-
 static void append(json_t *array, json_t *value)
 {
     must_have(json_array_append_new(array, value) == 0 ? array : NULL);
-}
-
-static json_t *real(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-/* Keeps every digit of a count. */
-static json_t *count(double value)
-{
-    return fabs(value) < 0x1p63 && value == floor(value) ? json_integer((json_int_t)value)
-                                                         : real(value);
-}
-
-/* JSON cannot hold bytes that are not UTF-8, so each becomes '?'. */
-static json_t *text(const char *bytes)
-{
-    if (!bytes || !*bytes)
-        return json_null();
-    char *valid = copy_text(bytes);
-    for (char *at = valid; *at;) {
-        uint32_t character;
-        size_t length = utf8_decode(at, &character);
-        if (length == 0)
-            *at++ = '?';
-        at += length;
-    }
-    json_t *string = json_string(valid);
-    free(valid);
-    return string;
 }
 
 static json_t *texts(const struct text_list *list)
@@ -176,6 +142,8 @@ static json_t *region_object(const struct report *report, const struct report_re
     set(object, "source",
         json_pack("{sososo}", "seconds", text(time_source_keys[region->time_source]), "flops",
                   text(counts->flops_source), "bytes", text(counts->bytes_source)));
+    set(object, "hardware", hardware_json(region));
+    set(object, "energy", energy_json(region));
     set(object, "per_thread", per_thread(total));
     set(object, "ranks", ranks(&region->ranks));
     set(object, "cap", cap(report, region->cap));

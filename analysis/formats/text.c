@@ -1,4 +1,5 @@
 #include "analysis/formats/formats.h"
+#include "analysis/formats/hardware.h"
 #include "analysis/formats/layout.h"
 #include "analysis/formats/text_roofline.h"
 #include "analysis/formats/text_tables.h"
@@ -84,6 +85,7 @@ void print_text_report(FILE *out, const struct report *report, const struct prin
     if (is_terminal)
         print_text_roofline(out, report, color_is_wanted());
     print_tables(out, report, options->top);
+    print_hardware_tables(out, report, options->top);
     print_sources(out, report);
     print_list(out, "Notes", &report->notes);
     print_list(out, "Advice", &report->advice);

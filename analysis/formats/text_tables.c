@@ -12,14 +12,12 @@ enum {
     SLOWEST_WIDTH = 28,
 };
 
-/* What the figures leave of the page. */
-static int name_width(void)
+int name_width(void)
 {
     return (int)fmax(strlen("Region"), (double)layout_width() - FIGURES_WIDTH);
 }
 
-/* A title too long for its column gets a line of its own. */
-static void print_title(FILE *out, const struct report_region *region)
+void print_title(FILE *out, const struct report_region *region)
 {
     char *title = region_title(region->construct);
     size_t length = strlen(title);

@@ -164,3 +164,9 @@ double hardware_slot_share(const struct hardware_figures *hardware, unsigned par
         all += hardware->slots[i];
     return hardware->slots[part] / all;
 }
+
+double hardware_running_share(const struct hardware_figures *hardware)
+{
+    double share = 1 - hardware->multiplexed_seconds / hardware->pmu_seconds;
+    return share < 0 ? 0 : share;
+}

@@ -55,4 +55,7 @@ void energy_scale(struct energy_figures *energy, double factor);
 
 double hardware_slot_share(const struct hardware_figures *hardware, unsigned part);
 
+/* Of the time, for the group that was on the PMU least. */
+double hardware_running_share(const struct hardware_figures *hardware);
+
 #endif

@@ -35,12 +35,20 @@ static void note_methods(struct report *report, const struct report_region *regi
     note_once(report, hardware->dram_lacks_writes,
               "DRAM bytes from the cores' counters are an estimate that lacks write-backs, so "
               "intensities are too high.");
-    note_once(report, hardware->controller_measured_seconds < hardware->controller_seconds,
-              "The memory controllers were read around some calls only, and their bytes are scaled "
-              "up to the rest.");
+    note_once(
+        report, hardware->controller_measured_seconds < hardware->controller_seconds,
+        "The memory controllers counted for a part of the time only, and their bytes are scaled "
+        "up to the rest.");
     note_once(report, from_controllers && cache_source && strcmp(cache_source, "simulated") == 0,
               "The memory controllers' bytes include the software source's own traffic; the bytes "
               "of the caches are simulated.");
+    note_once(report, from_controllers && cache_source && strcmp(cache_source, "pmu") == 0,
+              "DRAM bytes are the memory controllers'; the bytes of the caches are from the cores' "
+              "counters.");
+    note_once(
+        report, !isnan(hardware->energy.package_joules),
+        "Energy is measured by RAPL, for whole packages. Calls of less than 5 ms are pooled (~) "
+        "and share it by their times.");
     note_once(report,
               (from_controllers || !isnan(hardware->energy.package_joules)) &&
                   region->ranks.count > region->ranks.hosts,

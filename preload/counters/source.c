@@ -16,9 +16,8 @@ static const struct counter_source *last_chosen;
 
 static const struct counter_source times_only = {.tick = sockets_tick};
 
-static const char *const figure_names[TRACE_FIGURES] = {
-    "FLOPs",    "DRAM bytes", "cycles",          "instructions",
-    "L2 bytes", "LLC bytes",  "top-down shares", "UCPROF_EVENTS",
+static const char *const figure_names[TRACE_FIGURE_EVENTS] = {
+    "FLOPs", "DRAM bytes", "cycles", "instructions", "L2 bytes", "LLC bytes", "top-down shares",
 };
 
 /* For the report alone: what is normal on a machine does not belong on every run's stderr. */
@@ -34,12 +33,17 @@ static bool lacks(const struct pmu_plan *plan, enum trace_figure figure)
     return figures_have(settings.figures, figure) && *plan->reason[figure].text;
 }
 
-static void note_gap(const struct pmu_plan *plan, enum trace_figure figure)
+static void note_gaps(const struct pmu_plan *plan, enum trace_figure last)
 {
-    char subject[64];
-    snprintf(subject, sizeof subject, "The cores' counters give no %s", figure_names[figure]);
-    if (lacks(plan, figure))
-        note(subject, plan->reason[figure].text);
+    /* Without a preset they all have one reason. */
+    if (!*plan->preset.name)
+        last = TRACE_FIGURE_FLOPS;
+    for (unsigned figure = 0; figure <= last; figure++) {
+        char subject[64];
+        snprintf(subject, sizeof subject, "The cores' counters give no %s", figure_names[figure]);
+        if (lacks(plan, figure))
+            note(subject, plan->reason[figure].text);
+    }
 }
 
 static bool open_controllers(void)
@@ -80,9 +84,7 @@ static void use_hardware(const struct pmu_plan *plan)
     struct failure unused;
     hardware_source.open(&unused);
     counter_source = &hardware_source;
-    for (int figure = 0; figure < TRACE_FIGURE_EVENTS; figure++)
-        if (*plan->preset.name || figure == TRACE_FIGURE_FLOPS)
-            note_gap(plan, figure);
+    note_gaps(plan, TRACE_FIGURE_TOPDOWN);
 }
 
 /* Translated code has other cycles, instructions and cache misses than the program's own, so the
@@ -94,12 +96,11 @@ static void choose_per_figure(void)
     bool has_gap = plan->group_count == 0 || lacks(plan, TRACE_FIGURE_FLOPS) ||
                    (lacks(plan, TRACE_FIGURE_DRAM) && !has_controllers);
     if (settings.counters == COUNTERS_AUTO && has_gap && use_software()) {
-        if (*plan->preset.name) {
-            note_gap(plan, TRACE_FIGURE_FLOPS);
-            note_gap(plan, TRACE_FIGURE_DRAM);
+        if (plan->has_pmu)
+            note_gaps(plan, TRACE_FIGURE_DRAM);
+        if (plan->group_count)
             note("The software source stands in for the cores' counters",
                  "UCPROF_COUNTERS=pmu records what they do count, and energy");
-        }
         return;
     }
     if (plan->preset.term_count && !figures_have(plan_figures(plan), TRACE_FIGURE_EVENTS) &&

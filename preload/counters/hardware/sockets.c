@@ -123,22 +123,23 @@ static void enter_controllers(struct account *account)
     if (!sockets.measuring)
         return;
     account->credit_ns -= price_ns;
-    uint64_t start_ns = clock_now_ns(), bytes;
-    controllers_advance(&controllers, &bytes);
+    uint64_t start_ns = clock_now_ns();
+    controllers_advance(&controllers);
     uint64_t cost_ns = clock_now_ns() - start_ns;
     sockets.reading_cost_ns = MIN(sockets.reading_cost_ns ?: cost_ns, cost_ns);
 }
 
 static void leave_controllers(struct account *account, uint64_t duration_ns)
 {
-    uint64_t bytes;
     account->credit_ns += duration_ns;
     /* Around a call that is shorter than a reading, most traffic is that of others. */
-    if (sockets.measuring && duration_ns >= sockets.reading_cost_ns &&
-        controllers_advance(&controllers, &bytes)) {
-        counts_add(&sockets.counts, TRACE_CONTROLLER_BYTES, bytes);
-        counts_add(&sockets.counts, TRACE_CONTROLLER_NS, duration_ns);
-    }
+    if (!sockets.measuring || duration_ns < sockets.reading_cost_ns)
+        return;
+    /* Multiplexed controllers speak for a part of the call, which the report scales and marks. */
+    struct controller_traffic traffic = controllers_advance(&controllers);
+    counts_add(&sockets.counts, TRACE_CONTROLLER_BYTES,
+               perf_scale(traffic.bytes, traffic.percent, 100));
+    counts_add(&sockets.counts, TRACE_CONTROLLER_NS, perf_scale(duration_ns, traffic.percent, 100));
 }
 
 void sockets_enter(unsigned region)

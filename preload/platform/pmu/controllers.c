@@ -12,6 +12,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MOST_BYTES_PER_NS = 2000, /* of one event: more than a whole socket moves */
@@ -154,7 +155,7 @@ static int open_pmu(const char *pmu, void *context)
 }
 
 /* Adds the bytes since the mark. Returns 0, -EAGAIN if the group did not run, or -ERANGE. */
-static int advance(struct controller *controller, uint64_t *bytes)
+static int advance(struct controller *controller, struct controller_traffic *traffic)
 {
     struct perf_reading before = controller->mark;
     if (!perf_group_read(&controller->group, &controller->mark))
@@ -171,17 +172,18 @@ static int advance(struct controller *controller, uint64_t *bytes)
             return -ERANGE;
         sum += span.values[i] * each;
     }
-    *bytes += perf_scale(sum, span.enabled_ns, span.running_ns);
+    traffic->bytes += perf_scale(sum, span.enabled_ns, span.running_ns);
+    traffic->percent = MIN(traffic->percent, perf_scale(100, span.running_ns, span.enabled_ns));
     return 0;
 }
 
-bool controllers_advance(struct controllers *controllers, uint64_t *bytes)
+struct controller_traffic controllers_advance(struct controllers *controllers)
 {
-    bool known = true;
-    *bytes = 0;
+    struct controller_traffic traffic = {.percent = 100};
     for (unsigned i = 0; i < controllers->count; i++)
-        known &= advance(&controllers->items[i], bytes) == 0;
-    return known;
+        if (advance(&controllers->items[i], &traffic) < 0)
+            traffic.percent = 0;
+    return traffic;
 }
 
 /* Other work adds to what they count, so there is no upper bound. Groups that take turns may miss
@@ -189,16 +191,16 @@ bool controllers_advance(struct controllers *controllers, uint64_t *bytes)
 static int check(struct controllers *controllers, struct failure *failure)
 {
     struct known_work work;
-    uint64_t bytes, least = KNOWN_WORK_BYTES * 6 / 10;
+    uint64_t least = KNOWN_WORK_BYTES * 6 / 10;
     if (known_work_open(&work, CACHE_LINE_BYTES) < 0)
         return fail(failure, ENOMEM, "there is no memory for the self-check");
     known_work_prepare(&work);
-    controllers_advance(controllers, &bytes);
+    controllers_advance(controllers);
     known_work_run(&work);
     known_work_close(&work);
-    bytes = 0;
+    struct controller_traffic traffic = {0};
     for (unsigned i = controllers->count; i-- > 0;) {
-        int result = advance(&controllers->items[i], &bytes);
+        int result = advance(&controllers->items[i], &traffic);
         if (result == -EAGAIN)
             least = 1;
         if (result == -ERANGE) {
@@ -207,10 +209,10 @@ static int check(struct controllers *controllers, struct failure *failure)
             controllers->ignored++;
         }
     }
-    if (bytes >= least)
+    if (traffic.bytes >= least)
         return 0;
     return fail(failure, ERANGE, "the self-check read %d bytes, of which %s counted %" PRIu64,
-                KNOWN_WORK_BYTES, controllers->kind, bytes);
+                KNOWN_WORK_BYTES, controllers->kind, traffic.bytes);
 }
 
 static int note_kinds(const char *pmu, void *context)

@@ -26,8 +26,13 @@ struct controllers {
  * or another -errno; the failure gives the reason and the cure. */
 int controllers_open(struct controllers *controllers, struct failure *failure);
 
-/* The bytes read and written since the last call. False if they are unknown or not credible. */
-bool controllers_advance(struct controllers *controllers, uint64_t *bytes);
+struct controller_traffic {
+    uint64_t bytes;   /* read and written, scaled up where a controller was multiplexed */
+    unsigned percent; /* of the time that the least lucky one counted; 0: the bytes are unknown */
+};
+
+/* What has happened since the last call. */
+struct controller_traffic controllers_advance(struct controllers *controllers);
 
 void controllers_close(struct controllers *controllers);
 

@@ -19,6 +19,7 @@ struct pmu_plan {
     struct preset preset;
     unsigned free_counters[PRESET_UNITS_MAX];
     unsigned figures[PRESET_UNITS_MAX]; /* a bit for each that is counted there */
+    bool has_pmu;                       /* that this process may use */
     bool is_hybrid;                     /* threads can meet both units */
     unsigned group_count;
     struct plan_group groups[PLAN_GROUPS_MAX];

@@ -271,6 +271,7 @@ static const char *parse_line(struct parser *parser)
 
 static const char *parse_text_line(struct parser *parser, const char *text)
 {
+    static const char no_break_space[] = "\xc2\xa0"; /* as text from a web page has */
     char line[LINE_SIZE];
     size_t length = strcspn(text, "#\r\n");
     while (length && isblank((unsigned char)text[length - 1]))
@@ -278,6 +279,8 @@ static const char *parse_text_line(struct parser *parser, const char *text)
     if (length >= sizeof line)
         return "the line is longer than 511 characters";
     *(char *)mempcpy(line, text, length) = '\0';
+    for (char *at = line; (at = strstr(at, no_break_space));)
+        memset(at, ' ', strlen(no_break_space));
     parser->rest = line;
     const char *fault = parse_line(parser);
     parser->rest = NULL;

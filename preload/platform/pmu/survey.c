@@ -156,7 +156,8 @@ void pmu_survey(struct pmu_plan *plan, const struct pmu_request *request)
     unsigned figures = request->figures | 1U << TRACE_FIGURE_EVENTS;
     struct failure absence;
     preset_clear(&plan->preset);
-    if (pmu_probe(&absence) == 0 && load_preset(&plan->preset, request, &absence) == 0)
+    plan->has_pmu = pmu_probe(&absence) == 0;
+    if (plan->has_pmu && load_preset(&plan->preset, request, &absence) == 0)
         fail(&absence, ENOENT, "the preset for %s has no event for it", plan->preset.name);
     add_user_events(&plan->preset, request);
 

@@ -1,0 +1,265 @@
+#!/usr/bin/env bats
+# The hardware source on scripted machines. Each call is two threads, so "100 100 4" is 200 units
+# of work: 3,000,000 FLOPs.
+
+load helpers
+load profiling
+load pmu/machines
+
+setup() {
+    needs_x86
+    needs_cpu_flags avx
+    enter_profiling_sandbox
+    mkdir sys
+    export UCPROF_COUNTERS=auto UCPROF_SYSFS=$PWD/sys STAND_IN=$PWD/events
+    export PRELOAD_BEFORE=$BUILD/tests/pmu/stand_in.so GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F
+}
+
+# calls [UNITS PERCENT TYPE]...
+calls() {
+    (($#)) || set -- 100 100 4
+    profile "$BUILD/tests/pmu/counted" scripted "$@"
+}
+
+said() {
+    report_has "[.notes[], .warnings[]] | any(test(\"$1\"))"
+}
+
+by_software() {
+    region_has work '.source.flops == "software" and flops_are(200000) and .hardware == null'
+}
+
+@test "the self-check's loops do the work that it expects, by the software source's count" {
+    UCPROF_COUNTERS=software profile "$BUILD/tests/pmu/counted" self_check_work
+    region_has run_known_work '.flops == 925696 and kinds == {"dp scalar": 16384,
+        "sp scalar": 24576, "dp 128": 65536, "sp 128": 163840, "dp 256": 196608, "sp 256": 458752}'
+}
+
+@test "a sound PMU gives every figure, weighted by width, at measured times" {
+    skylake_core
+    calls
+    region_has work '.source == {seconds: "measured", flops: "pmu", bytes: "pmu"}
+        and .flops == 3000000 and .per_thread[1].flops == 1500000
+        and kinds == {"dp scalar": 200000, "dp 128": 400000, "dp 256": 800000, "sp 256": 1600000}
+        and .bytes == {l1: null, l2: 5120000, llc: 3840000, dram: 1280000}'
+    region_has work '.hardware | .cycles == 2000000 and .instructions == 4000000
+        and .multiplexed == false and .dram_lacks_writes
+        and .topdown == {retiring: 0.5, bad_speculation: 0.05, frontend_bound: 0.1,
+                         backend_bound: 0.35, smt_contention: 0}'
+    said 'estimate that lacks write-backs'
+    "$UCPROF" report --machine "$MACHINE" ucprof-traces | grep -E '^work .* 2\.00 +50% +5% +10% +35%'
+}
+
+@test "a group that opens and never runs is shrunk until it does" {
+    skylake_core
+    STAND_IN_ROOM=2 calls
+    region_has work '.flops == 3000000 and .bytes.llc == 3840000'
+}
+
+@test "counters that never run at all give way to software, with the reason" {
+    skylake_core
+    STAND_IN_ROOM=0 calls
+    by_software
+    said 'no FLOPs: event 0x.*opens but never runs'
+}
+
+@test "groups that run half the time are scaled and marked" {
+    skylake_core
+    STAND_IN_PERCENT=50 calls 100 50 4
+    region_has work '.flops == 3000000 and .hardware.multiplexed and .hardware.running_share == 0.5'
+    said multiplexed
+}
+
+@test "differences are scaled, so a quiet call after a busy one is not negative" {
+    skylake_core
+    # Scaled totals would be 1000 units after the first call, and 420 after the second.
+    calls 1000 20 4 10 100 4
+    region_has work '.flops == 1010 * 30000'
+}
+
+@test "calls that a group misses get the rate of the others; if it misses all, it is unknown" {
+    skylake_core
+    calls 100 0 4 100 100 4 100 0 4 100 100 4
+    region_has work '.flops == 12000000 and .hardware.multiplexed'
+    calls 100 0 4
+    region_has work '.flops == null and .bytes.dram == null and .hardware.cycles == null'
+    said 'work: its FLOPs are unknown'
+}
+
+@test "a FLOP event that reads zero, half or nonsense is dropped" {
+    for count in 0 24576 0xffffffffffff; do
+        skylake_core
+        event 4 0x10c7 "$count" 1000
+        calls
+        by_software
+        said 'no FLOPs: the self-check counted [0-9]+ where 190709 to 202506 is right'
+    done
+}
+
+@test "a bad cache event costs its own figure alone" {
+    skylake_core
+    event 4 0x0151 2048 400
+    calls
+    region_has work '.flops == 3000000 and .bytes.l2 == null and .bytes.llc == 3840000'
+    said 'no L2 bytes: the self-check counted 131072'
+}
+
+@test "an unknown CPU gets no other's codes, until a preset file names it" {
+    skylake_core 00FE
+    calls
+    by_software
+    said 'no preset for the CPU intel-6-fe'
+    { echo 'cpus intel-6-f0..ff' && echo 'dram r412e' &&
+        printf 'flops %s\n' dp\ {'scalar 0x01c7','128 0x04c7','256 0x10c7'} \
+            sp\ {'scalar 0x02c7','128 0x08c7','256 0x20c7'}; } >new.preset
+    UCPROF_PRESET=new.preset calls
+    region_has work '.flops == 3000000 and .bytes.dram == 1280000'
+    echo 'flops dp 96 0x01c7' >>new.preset
+    UCPROF_PRESET=new.preset calls
+    by_software
+    said 'new.preset:9: the width must be'
+}
+
+@test "a wrong SVE length fails the self-check" {
+    cpu 0000 0006 00FE
+    printf '%s\n' 'cpus intel-6-fe' 'flops any sve 0x80c0' 'dram 0x37' >sve.preset
+    event 4 0x80c0 $((925696 / 2)) 1000
+    event 4 0x37 4096 1
+    UCPROF_PRESET=sve.preset STAND_IN_SVE=32 calls
+    region_has work '.flops == 400000 and .source.flops == "pmu"'
+    UCPROF_PRESET=sve.preset STAND_IN_SVE=64 calls
+    by_software
+    said 'counted 1851392 where'
+}
+
+@test "a point above the roof is called out" {
+    skylake_core
+    event 4 0x10c7 49152 1000000
+    event 4 0x412e 4096 1000000
+    # shellcheck disable=SC2046 # three words a call
+    calls $(printf '900 100 4 %.0s' 1 2 3)
+    said 'work lies above its roof'
+}
+
+@test "every controller of every socket counts once, whatever the gaps in their numbers" {
+    two_socket_server
+    calls
+    region_has work '.source.bytes == "memory-controller" and .bytes.dram == 200 * 15360
+        and .bytes.llc == 3840000 and (.hardware | .dram_lacks_writes | not)'
+}
+
+@test "controllers that are multiplexed are scaled and marked" {
+    two_socket_server
+    calls 100 50 4
+    region_has work '(.bytes.dram | within(0.01; 200 * 15360))
+        and (.hardware.controller_share | within(0.01; 0.5))'
+    said 'controllers counted for a part of the time'
+}
+
+@test "a channel that returns garbage is left out, and controllers that read zero are not used" {
+    two_socket_server
+    event 24 0x0304 0xffffffffff 0xffffffffff
+    calls
+    region_has work '.source.bytes == "memory-controller" and .bytes.dram == 200 * 10240'
+    for type in 20 21 24; do event "$type" 0x0304 0 0; done
+    calls
+    region_has work '.source.bytes == "pmu" and .bytes.dram == 1280000'
+    said 'controllers are not read: the self-check'
+}
+
+@test "controllers that turn to garbage later give way to the cores' estimate" {
+    two_socket_server
+    event 24 0x0304 1000 0xffffffff
+    calls
+    region_has work '.source.bytes == "pmu" and .bytes.dram == 1280000'
+}
+
+@test "EACCES on the controllers leaves the cores' estimate, and names the cure" {
+    two_socket_server
+    STAND_IN_UNCORE=no calls
+    region_has work '.source.bytes == "pmu" and .hardware.dram_lacks_writes'
+    said 'controllers are not read: .*(perf_event_paranoid=0|PERFMON)'
+}
+
+@test "on Haswell software counts the FLOPs, and the controllers still count DRAM" {
+    two_socket_server 003F
+    calls
+    region_has work '.source.flops == "software" and flops_are(200000)
+        and .source.bytes == "memory-controller" and .bytes.dram == 200 * 15360
+        and .hardware.cache_bytes_source == "simulated" and .hardware.cycles == null'
+    said 'no FLOPs: the preset for Haswell has no event'
+}
+
+@test "ranks on one host count its controllers once" {
+    two_socket_server
+    for rank in 0 1; do
+        PMI_RANK=$rank preloaded "$BUILD/tests/pmu/counted" scripted 100 100 4
+    done
+    make_report ucprof-traces
+    region_has work '.flops == 6000000 and .bytes.dram == 200 * 15360'
+}
+
+@test "four NUMA nodes a socket do not multiply an EPYC's traffic" {
+    epyc 0011
+    for channel in 0 1; do
+        kernel_pmu "amd_umc_$channel" "2$channel" 0,8,16,24
+        event "2$channel" 0x010a 2100 30
+        event "2$channel" 0x020a 0 10
+    done
+    calls
+    region_has work '.flops == 3000000 and .flops_by.dp.scalar == null
+        and .source.bytes == "memory-controller" and .bytes.dram == 200 * 5120'
+}
+
+@test "Zen 3's fabric counters are used with one NUMA node a socket only" {
+    epyc 0001
+    kernel_pmu amd_df 20 0
+    for code in 0x{,10000}38{07,47,87,c7}; do event 20 "$code" 600 10; done
+    calls
+    region_has work '.source.bytes == "pmu" and .bytes.dram == 1280000'
+    said NPS1
+    put devices/system/node/has_cpu 0
+    calls
+    region_has work '.source.bytes == "memory-controller" and .bytes.dram == 200 * 5120'
+}
+
+@test "a hybrid CPU's two PMUs are added, never scaled, and E-cores have no FLOPs" {
+    hybrid_laptop
+    calls
+    by_software
+    said 'no FLOPs: cpu_atom'
+    export UCPROF_COUNTERS=pmu
+    calls 100 100 4 100 100 8
+    region_has work '.flops == null and .bytes.dram == 200 * 150 * 64
+        and .hardware.cycles == 8000000 and .hardware.multiplexed == false'
+    said 'E-core'
+    calls 100 100 4
+    region_has work '.flops == 3000000 and .hardware.topdown.backend_bound == 0.25'
+}
+
+@test "UCPROF_FIGURES leaves figures out" {
+    skylake_core
+    UCPROF_FIGURES=flops,dram calls
+    region_has work '.flops == 3000000 and .bytes.dram == 1280000 and .bytes.l2 == null'
+    UCPROF_FIGURES=flops,drum calls
+    said "UCPROF_FIGURES='flops,drum' is not valid"
+}
+
+@test "with no PMU, auto is silent, and pmu says why and records times only" {
+    : >events
+    calls
+    by_software
+    report_has '.notes + .warnings | all(test("counters") | not)'
+    UCPROF_COUNTERS=pmu calls
+    region_has work '.seconds > 0 and .flops == null'
+    said 'UCPROF_COUNTERS=pmu: the kernel has no such counters'
+}
+
+@test "perf's power PMU gives energy where powercap does not" {
+    skylake_core
+    kernel_pmu power 40 0,18
+    alias_of power energy-pkg event=0x02 2.3283064365386962890625e-10 Joules
+    event 40 0x02 0 $((1 << 30))
+    calls 1 100 4 1 100 4 1 100 4
+    region_has work '.energy | (.package_joules | within(10; 3)) and .dram_joules == null'
+}

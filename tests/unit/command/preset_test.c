@@ -1,0 +1,222 @@
+#include "preload/platform/array.h"
+#include "preload/platform/pmu/cpu_id.h"
+#include "preload/platform/pmu/libpfm.h"
+#include "preload/platform/pmu/plan.h"
+#include "tests/unit/test.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BIT(figure) (1U << TRACE_FIGURE_##figure)
+#define EVERY (ALL_FIGURES & ~BIT(EVENTS))
+
+static const struct {
+    const char *id, *name;
+    unsigned figures;
+} cpus[] = {
+    {"intel-6-3f", "Haswell", EVERY & ~BIT(FLOPS) & ~BIT(TOPDOWN)},
+    {"intel-6-4f", "Broadwell", EVERY},
+    {"intel-6-9e", "Skylake", EVERY},
+    {"intel-6-55", "Skylake-SP and Cascade Lake", EVERY},
+    {"intel-6-a7", "Ice, Tiger and Rocket Lake", EVERY},
+    {"intel-6-6a", "Ice Lake-SP", EVERY},
+    {"intel-6-cf", "Sapphire and Emerald Rapids", EVERY},
+    {"intel-6-ad", "Granite Rapids", EVERY},
+    {"intel-6-b7", "Alder and Raptor Lake", EVERY},
+    {"intel-6-be", "Alder Lake-N", EVERY & ~BIT(FLOPS) & ~BIT(L2) & ~BIT(LLC)},
+    {"amd-17-31", "Zen 2", EVERY & ~BIT(TOPDOWN)},
+    {"amd-19-1", "Zen 3", EVERY & ~BIT(TOPDOWN)},
+    {"amd-19-a0", "Zen 4", EVERY},
+    {"amd-1a-2", "Zen 5", EVERY},
+    {"arm-41-d0c", "Neoverse N1", EVERY & ~BIT(FLOPS) & ~BIT(TOPDOWN)},
+    {"arm-41-d40", "Neoverse V1", EVERY},
+    {"arm-41-d4f", "Neoverse V2", EVERY},
+    {"arm-46-1", "A64FX", EVERY & ~BIT(TOPDOWN)},
+    {"power9", "POWER9", EVERY & ~BIT(TOPDOWN)},
+};
+
+static struct pmu_plan plan;
+static struct preset *const preset = &plan.preset;
+static struct failure failure;
+
+static int load(const char *id)
+{
+    memset(&plan, 0, sizeof plan);
+    return preset_parse(preset, builtin_presets, "presets.txt", id, &failure);
+}
+
+static int weight_of(uint64_t config, enum trace_counter counter)
+{
+    for (unsigned i = 0; i < preset->term_count; i++)
+        if (preset->events[preset->terms[i].event].code.config[0] == config &&
+            preset->terms[i].counter == counter)
+            return preset->terms[i].weight;
+    return 0;
+}
+
+TEST(each_cpu_has_its_figures)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(cpus); i++) {
+        assert_int_equal(load(cpus[i].id), 0);
+        assert_string_equal(preset->name, cpus[i].name);
+        unsigned figures = 0;
+        for (unsigned term = 0; term < preset->term_count; term++)
+            figures |= 1U << preset->terms[term].figure;
+        assert_int_equal(figures, cpus[i].figures);
+        for (unsigned event = 0; event < preset->event_count; event++)
+            assert_true(preset->events[event].has_code);
+    }
+}
+
+TEST(an_unknown_cpu_gets_nothing)
+{
+    /* Ivy Bridge, Meteor Lake, Zen 1, Zen 6, Neoverse N2, and names that only start alike. */
+    static const char *const ids[] = {"intel-6-3e",  "intel-6-aa", "amd-17-1", "amd-1a-50",
+                                      "arm-41-d49",  "power10",    "power",    "intel-6-5",
+                                      "intel-13-55", "hygon-19-1", "unknown"};
+    for (size_t i = 0; i < ARRAY_LENGTH(ids); i++) {
+        assert_int_equal(load(ids[i]), -ENODEV);
+        assert_int_equal(preset->event_count, 0);
+    }
+}
+
+/* libpfm4 has the tables of its own architecture only. */
+TEST(codes_are_those_that_libpfm_gives_for_the_names)
+{
+    setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
+    void *handle = dlopen(LIBPFM_SONAME, RTLD_NOW);
+    assert_non_null(handle);
+    struct libpfm library = {dlsym(handle, "pfm_initialize"),
+                             dlsym(handle, "pfm_get_os_event_encoding"),
+                             dlsym(handle, "pfm_strerror")};
+    char here[CPU_ID_SIZE], name[3 * PRESET_NAME_SIZE];
+    cpu_id_probe(here);
+    unsigned checked = 0, wrong = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(cpus); i++) {
+        bool both_x86 =
+            cpu_id_is_among(here, "intel-6-0..ff amd-17-0..ff amd-19-0..ff amd-1a-0..ff") &&
+            (strstr(cpus[i].id, "intel") || strstr(cpus[i].id, "amd"));
+        load(cpus[i].id);
+        if (!*preset->libpfm_pmu || (!both_x86 && strncmp(here, cpus[i].id, 3) != 0))
+            continue;
+        for (struct preset_event *event = preset->events;
+             event < preset->events + preset->event_count; event++) {
+            struct perf_code code = {0};
+            if (!*event->name)
+                continue;
+            snprintf(name, sizeof name, "%s::%s", preset->libpfm_pmu, event->name);
+            libpfm_encode(&library, name, &code, &failure);
+            checked++;
+            if (memcmp(code.config, event->code.config, sizeof code.config) != 0) {
+                print_error("%s is %#lx/%#lx\n", name, code.config[0], code.config[1]);
+                wrong++;
+            }
+        }
+    }
+    assert_int_equal(wrong, 0);
+    if (checked == 0)
+        skip();
+}
+
+TEST(weights_follow_from_width_precision_and_line)
+{
+    load("intel-6-8f");
+    assert_int_equal(weight_of(0x01c7, trace_flop_counter(TRACE_DOUBLE, TRACE_SCALAR)), 1);
+    assert_int_equal(weight_of(0x40c7, trace_flop_counter(TRACE_DOUBLE, TRACE_512_BITS)), 8);
+    assert_int_equal(weight_of(0x80c7, trace_flop_counter(TRACE_SINGLE, TRACE_512_BITS)), 16);
+    assert_int_equal(weight_of(0x10cf, trace_flop_counter(TRACE_HALF, TRACE_512_BITS)), 32);
+    load("arm-46-1");
+    assert_int_equal(weight_of(0x325, TRACE_DRAM_BYTES), -256);
+    assert_true(preset->dram_has_writes);
+    load("power9");
+    assert_int_equal(weight_of(0x4d054, TRACE_UNSORTED_FLOPS), 8);
+}
+
+static void pack(const char *id, unsigned figures, unsigned counters)
+{
+    load(id);
+    plan.figures[0] = figures;
+    plan.free_counters[0] = counters;
+    plan_pack(&plan);
+}
+
+TEST(amds_flop_event_takes_two_counters)
+{
+    /* FLOPs, two DRAM events, cycles and instructions are six; the watchdog leaves five. */
+    unsigned figures = BIT(FLOPS) | BIT(DRAM) | BIT(CYCLES) | BIT(INSTRUCTIONS);
+    pack("amd-19-1", figures, 6);
+    assert_int_equal(plan.group_count, 1);
+    pack("amd-19-1", figures, 5);
+    assert_int_equal(plan.group_count, 2);
+    assert_int_equal(plan.groups[0].count, 4);
+}
+
+TEST(the_slots_event_leads_a_group_of_its_own)
+{
+    pack("intel-6-6a", BIT(FLOPS) | BIT(CYCLES) | BIT(TOPDOWN), 8);
+    assert_int_equal(plan.group_count, 2);
+    assert_int_equal(plan.groups[0].count, 9);
+    assert_int_equal(plan.groups[1].count, 5);
+    assert_int_equal(plan_leader(&plan, 1)->code.config[0], 0x0400);
+}
+
+TEST(a_file_may_come_from_any_editor)
+{
+    static const char text[] =
+        "\xef\xbb\xbf# mine\r\n\r\n  CPUS\tINTEL-6-AA \r\nname My CPU  # new\r"
+        "Flops\u00a0DP 256\t0X10C7\nl2 L1D:REPLACEMENT weight=2";
+    assert_int_equal(preset_parse(preset, text, "f", "intel-6-aa", &failure), 0);
+    assert_string_equal(preset->name, "My CPU");
+    assert_int_equal(weight_of(0x10c7, trace_flop_counter(TRACE_DOUBLE, TRACE_256_BITS)), 4);
+    assert_int_equal(weight_of(0, TRACE_L2_BYTES), 128);
+}
+
+TEST(a_bad_line_is_named_whichever_cpu_it_is_for)
+{
+    static const char *const lines[] = {
+        "flop dp 128 0x1",
+        "flops qp 128 0x1",
+        "flops any 128 0x1",
+        "flops dp 128",
+        "l2 0x",
+        "l2 151",
+        "l2 0x1 0x2",
+        "l2 0x1/",
+        "l2 0x11111111111111111",
+        "l2 A B",
+        "l2 0x1 weight=1.5",
+        "l2 0x1 counters=3",
+        "counters 0",
+        "counters",
+        "line 96",
+        "pmu",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
+        char text[128];
+        snprintf(text, sizeof text, "cpus power9\nl2 0x1\ncpus other\n%s\n", lines[i]);
+        assert_int_equal(preset_parse(preset, text, "f", "power9", &failure), -EINVAL);
+        assert_memory_equal(failure.text, "f:4: ", 5);
+        assert_int_equal(preset->event_count, 0);
+    }
+    assert_int_equal(preset_parse(preset, "l2 0x1", "f", "power9", &failure), -EINVAL);
+    assert_int_equal(preset_read(preset, "/dev/zero", "power9", &failure), -EINVAL);
+    assert_int_equal(preset_read(preset, "/no/such/file", "power9", &failure), -ENOENT);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_cpu_has_its_figures),
+        cmocka_unit_test(an_unknown_cpu_gets_nothing),
+        cmocka_unit_test(codes_are_those_that_libpfm_gives_for_the_names),
+        cmocka_unit_test(weights_follow_from_width_precision_and_line),
+        cmocka_unit_test(amds_flop_event_takes_two_counters),
+        cmocka_unit_test(the_slots_event_leads_a_group_of_its_own),
+        cmocka_unit_test(a_file_may_come_from_any_editor),
+        cmocka_unit_test(a_bad_line_is_named_whichever_cpu_it_is_for),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -55,6 +55,12 @@ char *region_title(const struct construct *construct)
     return copy_text(construct->name);
 }
 
+const char *telling_name(const struct construct *construct)
+{
+    const struct directive *directive = &construct->directive;
+    return directive->function ?: directive->exported_function ?: construct->name;
+}
+
 static bool continues_character(char byte)
 {
     return (byte & 0xc0) == 0x80;
@@ -63,8 +69,7 @@ static bool continues_character(char byte)
 char *region_short_name(const struct construct *construct, size_t length_max)
 {
     static const char gap[] = "..";
-    const struct directive *directive = &construct->directive;
-    const char *name = directive->function ?: directive->exported_function ?: construct->name;
+    const char *name = telling_name(construct);
     /* Parameters and template arguments go first, then namespaces. */
     size_t length = strlen(name);
     if (length > length_max)

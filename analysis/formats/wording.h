@@ -16,7 +16,10 @@ const char *plural(size_t count);
 /* Returns "name file:line", or what is known of it, to be freed. */
 char *region_title(const struct construct *construct);
 
-/* The most telling bytes of its name, at least 8 being allowed. To be freed. */
+/* Its function; in stripped code the exported one that starts it; else its module and offset. */
+const char *telling_name(const struct construct *construct);
+
+/* The same in at most `length_max` bytes, which must be 8 or more. To be freed. */
 char *region_short_name(const struct construct *construct, size_t length_max);
 
 struct cell cell_calls(double calls);

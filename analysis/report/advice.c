@@ -56,11 +56,12 @@ static void advise_on_time(struct report *report)
                       100 * report->seconds_outside / report->seconds);
     if (isnan(top->position.roof_fraction))
         return;
-    text_list_add(&report->advice,
-                  "%s, the longest region, is %s-bound at %s%.0f%% of its roof: %s.",
-                  top->construct->name, bound_key(top->position.bound),
-                  report_rates_are_floors(top) ? "no less than " : "",
-                  100 * top->position.roof_fraction, remedy(top));
+    const char *starter = top->construct->directive.exported_function;
+    text_list_add(
+        &report->advice, "%s%s%s, the longest region, is %s-bound at %s%.0f%% of its roof: %s.",
+        top->construct->name, starter ? " in " : "", starter ?: "", bound_key(top->position.bound),
+        report_rates_are_floors(top) ? "no less than " : "", 100 * top->position.roof_fraction,
+        remedy(top));
 }
 
 static void advise_on_cap(struct report *report)

@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     THREAD_BARS_MAX = 12, /* more threads get a curve */
@@ -21,6 +22,7 @@ void traffic_panel(FILE *out, const struct region_view *view)
 {
     const struct report_region *region = view->region;
     const struct counts *counts = &region->total.counts;
+    double seconds = region->seconds > 0 ? region->seconds : NAN;
     struct bar bars[MEMORY_LEVELS] = {0};
     size_t count = 0;
     for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
@@ -31,14 +33,17 @@ void traffic_panel(FILE *out, const struct region_view *view)
         SET_TEXT(bar->label, "%s", memory_level_names[level]);
         SET_TEXT(bar->value, "%.12s%sB · %.12s GB/s", cell_scaled(bytes).text,
                  bytes < 999.5 ? " " : "",
-                 cell_number(floor_mark(region), bytes / region->seconds / 1e9).text);
+                 cell_number(floor_mark(region), bytes / seconds / 1e9).text);
         bar->parts[1] = bytes;
     }
     if (count == 0)
         return;
+    bool differ =
+        counts->cache_source && strcmp(counts->cache_source, counts->bytes_source ?: "") != 0;
     char note[NOTE_SIZE];
-    SET_TEXT(note, "Source: %.40s. Bytes between a level and the one nearer the core.",
-             counts->bytes_source ?: "unknown");
+    SET_TEXT(note, "Bytes between a level and the one nearer the core. Source: %.40s%s%.40s.",
+             counts->bytes_source ?: "unknown", differ ? "; for the caches, " : "",
+             differ ? counts->cache_source : "");
     panel_open(out, "Traffic per level");
     bars_draw(out, bars, count, 0);
     panel_close(out, note);

@@ -1,14 +1,20 @@
 #include "analysis/formats/html/panels.h"
+#include "analysis/formats/plot/bars.h"
 #include "analysis/formats/plot/line_plot.h"
 #include "analysis/formats/report_roofline.h"
+#include "analysis/formats/wording.h"
 #include "analysis/model/cap_roofs.h"
+#include "preload/platform/array.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     STEPS = 61,
     CURVES = 3, /* at the highest, the middle and the lowest frequency */
     DOTS_MAX = 20,
+    BARS_MAX = 8,
+    NAME_LENGTH_MAX = 24,
 };
 
 /* The curves reach this factor to both sides of the ridge. */
@@ -84,6 +90,35 @@ static void draw_roofline(FILE *out, const struct energy_curve *curves, bool of_
     panel_close(out, "Modelled for one host. The curves are of double-precision work at the roof.");
 }
 
+static double joules_of(const struct cap_advice *cap)
+{
+    return cap ? cap->watts * cap->seconds : NAN;
+}
+
+static void draw_shares(FILE *out, const struct report *report)
+{
+    static const char *const parts[] = {"left at its best cap", "saved"};
+    struct bar bars[BARS_MAX] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < report->region_count && count < BARS_MAX; i++) {
+        const struct cap_advice *cap = report->regions[i].cap;
+        if (!cap)
+            continue;
+        double share = joules_of(cap) / joules_of(report->cap);
+        struct bar *bar = &bars[count++];
+        char *name = region_short_name(report->regions[i].construct, NAME_LENGTH_MAX);
+        snprintf(bar->label, sizeof bar->label, "%zu %s", i + 1, name);
+        snprintf(bar->value, sizeof bar->value, "%s", cell_percent("", share).text);
+        bar->parts[0] = share * cap->best.energy_ratio;
+        bar->parts[1] = share - bar->parts[0];
+        free(name);
+    }
+    panel_open(out, "Where the energy goes");
+    bars_draw_legend(out, parts, ARRAY_LENGTH(parts));
+    bars_draw(out, bars, count, 0);
+    panel_close(out, "Modelled shares of the uncapped run's package energy.");
+}
+
 /* A reference platform's watts are not this machine's, so rooflines need its own sweep. */
 void energy_section(FILE *out, const struct report_page *page)
 {
@@ -93,6 +128,7 @@ void energy_section(FILE *out, const struct report_page *page)
     section_open(out, "energy", "Energy");
     fputs("<div class='panels'>\n", out);
     draw_cap_panel(out, "The whole run against one cap", report, report->cap);
+    draw_shares(out, report);
     if (!report_cap_reference(report)) {
         struct energy_curve curves[CURVES + 1] = {0};
         trace_roofs(curves, report);

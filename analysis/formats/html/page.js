@@ -15,6 +15,9 @@ function sortBy(header) {
     return { row, key, unknown: isText ? key === "-" : Number.isNaN(key) };
   });
   rows.sort((a, b) => a.unknown - b.unknown || (rising ? 1 : -1) * compare(a.key, b.key) || 0);
+  const scroller = header.closest(".scroll");
+  scroller.scrollTop = 0;
+  scroller.classList.remove("whole");
   body.replaceChildren();
   for (const { row } of rows) body.append(row);
   for (const other of header.parentNode.cells) other.removeAttribute("aria-sort");
@@ -28,8 +31,19 @@ function makeSortable(header) {
   header.addEventListener("click", () => sortBy(header));
 }
 
+// Laying out thousands of rows takes a second, so the later ones wait for a scroll or a search.
+function unfoldOnDemand(scroller) {
+  const unfold = () => scroller.classList.add("whole");
+  scroller.addEventListener("scroll", () => scroller.scrollTop > scroller.scrollHeight / 2 && unfold());
+  addEventListener("keydown", (event) => (event.ctrlKey || event.metaKey) && event.key === "f" && unfold());
+}
+
+const marked = {};
+
 // Gives a class to the point, label, row and details of one region, and takes it from the others.
 function mark(name, region) {
+  if (marked[name] === region) return;
+  marked[name] = region;
   for (const element of all(`.${name}`)) element.classList.remove(name);
   for (const element of all(`[data-region="${region}"]`)) element.classList.add(name);
 }
@@ -52,7 +66,11 @@ function linkRegions() {
     if (!region) return;
     mark("chosen", region);
     if (!event.target.closest("svg")) return;
-    for (const element of all("tr.chosen, .detail.chosen")) element.scrollIntoView({ block: "nearest" });
+    for (const row of all("tr.chosen")) {
+      if (!row.offsetParent) row.closest(".scroll").classList.add("whole");
+      row.scrollIntoView({ block: "nearest" });
+    }
+    document.querySelector(".detail.chosen")?.scrollIntoView({ block: "nearest" });
   });
   addEventListener("hashchange", followAddress);
   if (document.querySelector(".detail")) mark("chosen", 1);
@@ -111,6 +129,9 @@ function connectSlider(slider) {
 }
 
 document.documentElement.classList.add("scripted");
-all(".sortable thead th").forEach(makeSortable);
-all(".slider").forEach(connectSlider);
-linkRegions();
+addEventListener("DOMContentLoaded", () => {
+  all(".sortable thead th").forEach(makeSortable);
+  all(".scroll").forEach(unfoldOnDemand);
+  all(".slider").forEach(connectSlider);
+  linkRegions();
+});

@@ -2,8 +2,9 @@
 #include "analysis/formats/wording.h"
 #include "preload/platform/array.h"
 
+#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 static region_panel *const panels[] = {
     cap_panel, history_panel, traffic_panel, flops_panel, threads_panel, ranks_panel, source_panel,
@@ -29,19 +30,37 @@ static struct cell cell_energy_change(const struct cap_advice *cap)
                                      : cell_percent("", NAN);
 }
 
+/* What tells apart the regions of one function. */
+static void print_place(FILE *out, const struct construct *construct, bool in_full)
+{
+    const struct directive *directive = &construct->directive;
+    if (directive->file)
+        markup(out, "%s:%u", in_full ? directive->file : basename(directive->file),
+               directive->line);
+    else if (construct->module && *construct->module)
+        fprintf(out, "at 0x%" PRIx64, construct->offset);
+    if (in_full && !directive->file && construct->module && *construct->module)
+        markup(out, " of %s%s", construct->module,
+               !directive->function && directive->exported_function
+                   ? "; named after the exported function that starts it"
+                   : "");
+}
+
 static void print_row(FILE *out, const struct report_page *page, size_t index)
 {
     const struct report_region *region = &page->report->regions[index];
     const struct roofline_position *at = &region->position;
     const struct cap_advice *cap = region->cap;
     double share = region->seconds / page->report->seconds;
-    char *title = region_title(region->construct);
     markup(out, "<tr data-region='%zu'><td data-value='%zu'>%zu</td><td class='text'>", index + 1,
            index + 1, index + 1);
     if (index < page->detailed)
-        markup(out, "<a href='#region-%zu'>%s</a></td>", index + 1, title);
+        markup(out, "<a href='#region-%zu'>%s</a>", index + 1, telling_name(region->construct));
     else
-        markup(out, "%s</td>", title);
+        markup(out, "%s", telling_name(region->construct));
+    fputs(" <small>", out);
+    print_place(out, region->construct, false);
+    fputs("</small></td>", out);
     table_number(out, region->total.calls, cell_calls(region->total.calls).text);
     table_number(out, region->seconds,
                  cell_number(time_marks[region->time_source], region->seconds).text);
@@ -53,17 +72,6 @@ static void print_row(FILE *out, const struct report_page *page, size_t index)
     table_number(out, cap ? cap->best.ghz : NAN, cell_cap(cap).text);
     table_number(out, cap ? cap->best.energy_ratio : NAN, cell_energy_change(cap).text);
     fputs("</tr>\n", out);
-    free(title);
-}
-
-static void print_whereabouts(FILE *out, const struct construct *construct)
-{
-    const struct directive *directive = &construct->directive;
-    if (directive->file)
-        markup(out, "<p class='note'>%s:%u</p>", directive->file, directive->line);
-    else if (construct->module)
-        markup(out, "<p class='note'>%s%s%s</p>", construct->module,
-               directive->exported_function ? ", started by " : "", directive->exported_function);
 }
 
 static void print_facts(FILE *out, const struct report_region *region)
@@ -79,6 +87,8 @@ static void print_facts(FILE *out, const struct report_region *region)
     print_fact(out, "GFLOP/s", cell_number(floor_mark(region), region->position.gflops), "");
     print_fact(out, "Of its roof", cell_percent(floor_mark(region), region->position.roof_fraction),
                bound_key(region->position.bound));
+    print_fact(out, "Package joules", cell_number("", total->hardware.energy.package_joules),
+               "from RAPL, of whole packages");
     fputs("</dl>\n", out);
 }
 
@@ -86,9 +96,11 @@ static void print_details(FILE *out, const struct report_page *page, size_t inde
 {
     struct region_view view = {page->report, &page->report->regions[index],
                                &page->history.regions[index]};
-    markup(out, "<article class='detail' id='region-%zu' data-region='%zu'><h3>%zu %s</h3>",
-           index + 1, index + 1, index + 1, view.region->construct->name);
-    print_whereabouts(out, view.region->construct);
+    markup(out, "<article class='detail' id='region-%zu' data-region='%zu'><h3>%zu&nbsp;%s</h3>",
+           index + 1, index + 1, index + 1, telling_name(view.region->construct));
+    fputs("<p class='note'>", out);
+    print_place(out, view.region->construct, true);
+    fputs("</p>", out);
     print_facts(out, view.region);
     fputs("<div class='panels'>\n", out);
     for (size_t i = 0; i < ARRAY_LENGTH(panels); i++)

@@ -1,14 +1,14 @@
 #include "analysis/formats/html/sections.h"
 #include "analysis/formats/plot/bars.h"
 #include "analysis/formats/wording.h"
-#include "preload/platform/array.h"
+#include "analysis/memory.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
     NAMED_REGIONS = 3,
-    NAME_LENGTH_MAX = 26,
+    NAME_LENGTH_MAX = 24,
 };
 
 static void card_open(FILE *out, const char *title)
@@ -30,14 +30,20 @@ static void time_card(FILE *out, const struct report *report)
     for (; count < NAMED_REGIONS && count < report->region_count; count++) {
         const struct report_region *region = &report->regions[count];
         char *name = region_short_name(region->construct, NAME_LENGTH_MAX);
-        add_share(&bars[count], name, 2, region->seconds / report->seconds);
+        char *label = format_text("%zu %s", count + 1, name);
+        add_share(&bars[count], label, 2, region->seconds / report->seconds);
+        free(label);
         free(name);
     }
     if (!isnan(report->seconds_outside))
         add_share(&bars[count++], "outside regions", 3, report->seconds_outside / report->seconds);
+    struct timing all = {0};
+    for (size_t i = 0; i < report->region_count; i++)
+        all.seconds_by_source[report->regions[i].time_source] +=
+            fmax(0, report->regions[i].seconds);
     card_open(out, "Where the time goes");
     markup(out, "<strong>%s s in all</strong>",
-           cell_number(time_marks[report->regions[0].time_source], report->seconds).text);
+           cell_number(time_marks[timing_source(&all)], report->seconds).text);
     bars_draw(out, bars, count, 1);
     fputs("</div>\n", out);
 }
@@ -69,6 +75,10 @@ static void limit_card(FILE *out, const struct report *report)
         markup(out, "<strong>Unknown</strong><p>That takes %s.</p>",
                report_has_counts(report) ? "a machine profile, FLOPs and bytes"
                                          : "counts of FLOPs and bytes");
+    struct bar bars[2] = {0};
+    add_share(&bars[0], "compute", 0, seconds[BOUND_COMPUTE] / total);
+    add_share(&bars[1], "bandwidth", 1, seconds[BOUND_BANDWIDTH] / total);
+    bars_draw(out, bars, seconds[most] > 0 ? 2 : 0, 1);
     fputs("</div>\n", out);
 }
 
@@ -80,8 +90,8 @@ static void cap_card(FILE *out, const struct report *report)
         fputs("<strong>Unknown</strong><p>That takes a machine profile and DRAM traffic.</p>", out);
     else if (cap->worth_setting)
         markup(out,
-               "<strong>%.1f GHz saves %.0f%%</strong><p>of package energy (± %.0f), for %.1f%% "
-               "more time (± %.1f).</p>",
+               "<strong>%.1f GHz saves %.0f%%</strong><p>of package energy (±%.0f), for %.1f%% "
+               "more time (±%.1f).</p>",
                cap->best.ghz, 100 * (1 - cap->best.energy_ratio), 100 * cap->best.energy_margin,
                100 * (cap->best.time_ratio - 1), 100 * cap->best.time_margin);
     else

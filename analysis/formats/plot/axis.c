@@ -77,7 +77,7 @@ static struct ticks log_ticks(const struct axis *axis, double base, size_t wante
     static const double multiples[] = {1, 2, 5};
     double first = log(axis->least) / log(base), last = log(axis->most) / log(base);
     int stride = (int)ceil((last - first) / ((double)wanted - 0.01));
-    bool has_room = base == 10 && 3 * (last - first) < (double)wanted;
+    bool has_room = base == 10 && 3 * (last - first) < fmin((double)wanted, 8);
     struct ticks ticks = {0};
     for (int power = stride * (int)floor(first / stride); power <= last + 1; power += stride)
         for (size_t i = 0; i < (has_room ? ARRAY_LENGTH(multiples) : 1); i++)

@@ -13,7 +13,7 @@ enum {
 
 /* Costs are in pixels of distance from the point. */
 static const double distances[] = {3, 14, 26, 40, 56, 76, 100};
-static const double slant_cost = 3, crossing_cost = 25;
+static const double slant_cost = 12, crossing_cost = 25;
 
 struct box disc_box(struct disc disc)
 {
@@ -92,10 +92,10 @@ static struct label_place place_at(struct disc point, double width, double angle
     return place;
 }
 
-bool label_space_place(struct label_space *space, struct disc point, double width,
+bool label_space_place(struct label_space *space, struct disc point, const char *text,
                        struct label_place *place)
 {
-    double best = INFINITY;
+    double best = INFINITY, width = text_width(text) + 2 * LABEL_PADDING;
     for (size_t ring = 0; ring < ARRAY_LENGTH(distances) && distances[ring] < best; ring++) {
         for (int direction = 0; direction < DIRECTIONS; direction++) {
             double angle = 2 * M_PI * direction / DIRECTIONS;

@@ -4,6 +4,10 @@
 
 #include "analysis/formats/plot/frame.h"
 
+enum {
+    LABEL_PADDING = 2 /* to the left and right of the text */
+};
+
 struct obstacle {
     struct box box;
     double cost; /* of covering it; INFINITY forbids that */
@@ -36,7 +40,7 @@ void label_space_keep_line(struct label_space *space, double x1, double y1, doub
 double label_space_cost(const struct label_space *space, struct box box);
 
 /* Takes the best free place near a point. Returns false if there is none. */
-bool label_space_place(struct label_space *space, struct disc point, double width,
+bool label_space_place(struct label_space *space, struct disc point, const char *text,
                        struct label_place *place);
 
 void label_space_free(struct label_space *space);

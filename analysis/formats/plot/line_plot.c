@@ -2,10 +2,12 @@
 
 #include "analysis/formats/plot/markup.h"
 
+#include <math.h>
+
 enum {
     WIDTH = 340,
     AREA_HEIGHT = 170,
-    RIGHT_MARGIN = 14,
+    RIGHT_MARGIN = 20,
     KEY_LENGTH = 20,
     KEY_GAP = 5,
     LEGEND_GAP = 10,
@@ -124,18 +126,17 @@ static void draw_mark(FILE *out, const struct frame *frame, const struct plot_ma
 {
     if (!(mark->x >= frame->x.least && mark->x <= frame->x.most))
         return;
-    double x = frame_x(frame, mark->x);
-    bool fits_right = x + KEY_GAP + text_width(mark->label) < WIDTH;
-    fputs("<g class='mark halo'>", out);
+    double x = frame_x(frame, mark->x), half = text_width(mark->label) / 2;
+    fputs("<g class='mark'>", out);
     draw_line(out, "line thin dashed soft", x, frame->area.top, x, frame->area.bottom);
-    draw_text(out, fits_right ? "" : "end", fits_right ? x + KEY_GAP : x - KEY_GAP,
-              frame->area.top + PLOT_LINE_HEIGHT / 2.0, mark->label);
+    draw_text(out, "middle strong", fmax(half, fmin(x, WIDTH - half)),
+              frame->area.top - PLOT_LINE_HEIGHT / 2.0, mark->label);
     fputs("</g>", out);
 }
 
 void line_plot_draw(FILE *out, const struct line_plot *plot)
 {
-    double top = lay_out_legend(NULL, plot) + 8;
+    double top = lay_out_legend(NULL, plot) + 6 + (plot->mark_count ? PLOT_LINE_HEIGHT : 0);
     struct frame frame = {
         .width = WIDTH,
         .height = top + AREA_HEIGHT + FRAME_BOTTOM_MARGIN,

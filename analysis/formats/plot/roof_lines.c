@@ -11,7 +11,7 @@ const char *const width_names[TRACE_WIDTHS] = {"scalar", "128-bit", "256-bit", "
 
 enum {
     CEILINGS_MAX = MACHINE_PRECISIONS * (TRACE_WIDTHS + 1),
-    LABEL_LIFT = 8, /* from a slanted line to the middle of its label */
+    LABEL_LIFT = 9, /* from a slanted line to the middle of its label */
     LABEL_STEP = 8,
 };
 
@@ -31,6 +31,11 @@ struct ceilings {
 
 struct segment {
     double x1, y1, x2, y2;
+};
+
+/* Where a label starts along its line, and how far above it. */
+struct slant {
+    int start, lift;
 };
 
 double roofs_top_gflops(const struct roofs *roofs)
@@ -120,25 +125,28 @@ void roof_lines_draw(FILE *out, const struct frame *frame, const struct roofline
                       slope_of(frame, roofs, level, 100));
 }
 
-/* A slanted label is a chain of small boxes. This is the one `along` pixels up the line. */
-static struct disc link_at(struct segment line, double along)
+/* A slanted label is a chain of small boxes. This is the one `along` pixels into it. */
+static struct disc link_at(struct segment line, struct slant slant, int along)
 {
-    double angle = atan2(line.y2 - line.y1, line.x2 - line.x1);
-    return (struct disc){line.x1 + along * cos(angle) + LABEL_LIFT * sin(angle),
-                         line.y1 + along * sin(angle) - LABEL_LIFT * cos(angle), 5};
+    double angle = atan2(line.y2 - line.y1, line.x2 - line.x1), reach = slant.start + along;
+    return (struct disc){line.x1 + reach * cos(angle) + slant.lift * sin(angle),
+                         line.y1 + reach * sin(angle) - slant.lift * cos(angle), 4};
 }
 
-static int freest_start(const struct label_space *space, struct segment line, int width)
+/* Of equally free places, the lowest one above the line. */
+static struct slant freest_slant(const struct label_space *space, struct segment line, int width)
 {
-    int best = 2 * LABEL_STEP, length = (int)hypot(line.x2 - line.x1, line.y2 - line.y1);
-    double least = INFINITY;
-    for (int start = best; start + width < length && least > 0; start += LABEL_STEP) {
-        double cost = 0;
-        for (int along = start; along < start + width; along += LABEL_STEP)
-            cost += fmin(100, label_space_cost(space, disc_box(link_at(line, along))));
-        if (cost < least) {
-            least = cost;
-            best = start;
+    struct slant best = {2 * LABEL_STEP, LABEL_LIFT};
+    double least = INFINITY, length = hypot(line.x2 - line.x1, line.y2 - line.y1);
+    for (struct slant at = best; at.lift >= -LABEL_LIFT; at.lift -= 2 * LABEL_LIFT) {
+        for (at.start = 2 * LABEL_STEP; at.start + width < length; at.start += LABEL_STEP) {
+            double cost = 0;
+            for (int along = 0; along < width; along += LABEL_STEP)
+                cost += fmin(100, label_space_cost(space, disc_box(link_at(line, at, along))));
+            if (cost < least) {
+                least = cost;
+                best = at;
+            }
         }
     }
     return best;
@@ -157,10 +165,14 @@ static void label_slope(FILE *out, const struct frame *frame, const struct roofl
     snprintf(text, sizeof text, "%s %s GB/s", memory_level_names[level],
              cell_number("", plot->roofs.bandwidth_gbs[level]).text);
     struct segment line = slope_of(frame, &plot->roofs, level, 1);
-    int width = (int)text_width(text), start = freest_start(space, line, width);
-    for (int along = start; along < start + width + LABEL_STEP; along += LABEL_STEP)
-        label_space_keep(space, disc_box(link_at(line, along)), INFINITY);
-    struct disc origin = link_at(line, start);
+    int width = (int)text_width(text);
+    struct slant slant = freest_slant(space, line, width);
+    for (int along = 0; along < width + LABEL_STEP; along += LABEL_STEP) {
+        struct disc link = link_at(line, slant, along);
+        link.radius = PLOT_LINE_HEIGHT / 2.0;
+        label_space_keep(space, disc_box(link), INFINITY);
+    }
+    struct disc origin = link_at(line, slant, 0);
     markup(out, "<g data-right='%s'><g transform='translate(%.1f %.1f) rotate(%.2f)'>",
            memory_level_keys[level], origin.x, origin.y,
            atan2(line.y2 - line.y1, line.x2 - line.x1) * 180 / M_PI);
@@ -206,9 +218,6 @@ void roof_lines_label(FILE *out, const struct frame *frame, const struct rooflin
                       struct label_space *space, bool brief)
 {
     const struct roofs *roofs = &plot->roofs;
-    for (unsigned level = MEMORY_LEVELS; level-- > 0;)
-        if (roofs->bandwidth_gbs[level] > 0)
-            label_slope(out, frame, plot, level, space);
     for (unsigned level = 0; level < MEMORY_LEVELS; level++)
         if (roofs->bandwidth_gbs[level] > 0)
             keep_line(space, slope_of(frame, roofs, level, 1), level == plot->level);
@@ -216,4 +225,7 @@ void roof_lines_label(FILE *out, const struct frame *frame, const struct rooflin
     label_ceilings(out, frame, &ceilings, brief);
     for (const struct ceiling *at = ceilings.at; at < ceilings.at + ceilings.count; at++)
         keep_line(space, flat_of(frame, roofs, fastest_level(roofs), at->gflops), at->is_peak);
+    for (unsigned level = MEMORY_LEVELS; level-- > 0;)
+        if (roofs->bandwidth_gbs[level] > 0)
+            label_slope(out, frame, plot, level, space);
 }

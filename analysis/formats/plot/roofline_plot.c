@@ -12,25 +12,25 @@
 const char *const memory_level_names[MEMORY_LEVELS] = {"L1", "L2", "LLC", "DRAM"};
 
 enum {
-    TOP_MARGIN = 44,
+    POINT_CLEARANCE = 2,
     ARROW_HEAD = 7,
-    AVOIDED_POINTS_MAX = 200, /* labels may cover the lighter ones */
+    FOREGROUND_POINTS = 50,
 };
 
-/* Points lighter than this against the heaviest do not stretch the axes. */
-static const double least_fitted_weight = 0.005;
-/* Nor do those that lie this many times beyond the ridge or below the peak. */
-static const double farthest_fitted = 1e5;
-static const double least_radius = 2.5, light_point_cost = 30;
+/* Points lighter than this against the heaviest do not stretch the axes, and middling ones only
+ * to some times the ridge or a fraction of the peak. */
+static const double least_fitted_weight = 0.002, middling_weight = 0.1;
+static const double middling_reach = 2e3, heavy_reach = 1e5;
+static const double least_radius = 3, light_point_cost = 30;
 
 static const struct style {
     const char *class;
-    double width, height, right_margin, largest_radius;
+    double width, height, top_margin, right_margin, largest_radius;
     size_t labels_max;
 } styles[] = {
-    [ROOFLINE_WIDE] = {"roofline wide", 960, 540, 118, 19, 12},
-    [ROOFLINE_NARROW] = {"roofline narrow", 360, 420, 60, 11, 4},
-    [ROOFLINE_DOCUMENT] = {"roofline", 800, 500, 118, 17, 10},
+    [ROOFLINE_WIDE] = {"roofline wide", 960, 540, 30, 118, 19, 12},
+    [ROOFLINE_NARROW] = {"roofline narrow", 360, 420, 44, 60, 11, 4},
+    [ROOFLINE_DOCUMENT] = {"roofline", 800, 500, 30, 118, 17, 10},
 };
 
 static const char *const bound_classes[] = {
@@ -72,9 +72,9 @@ static double heaviest_weight(const struct roofline_plot *plot)
     return heaviest;
 }
 
-static void include_around(struct axis *axis, double value, double centre)
+static void include_around(struct axis *axis, double value, double centre, double reach)
 {
-    if (!(fabs(log(value / centre)) > log(farthest_fitted))) {
+    if (!(fabs(log(value / centre)) > log(reach))) {
         axis_include(axis, value / 1.5);
         axis_include(axis, value * 1.5);
     }
@@ -84,22 +84,23 @@ void roofline_plot_axes(const struct roofline_plot *plot, struct axis *x, struct
 {
     const struct roofs *roofs = &plot->roofs;
     double top = roofs_top_gflops(roofs), dram_gbs = roofs->bandwidth_gbs[LEVEL_DRAM];
-    double ridge = top / dram_gbs, least_weight = least_fitted_weight * heaviest_weight(plot);
+    double ridge = top / dram_gbs, heaviest = heaviest_weight(plot);
     *x = *y = (struct axis){.scale = AXIS_LOG};
     axis_include(x, 2 * ridge);
     axis_include(y, 1.15 * top);
-    axis_include(y, top / 60);
+    axis_include(y, top / 100);
     for (unsigned level = 0; level < MEMORY_LEVELS; level++)
-        axis_include(x, top / roofs->bandwidth_gbs[level] / 12);
+        axis_include(x, top / roofs->bandwidth_gbs[level] / 25);
     for (size_t i = 0; i < plot->point_count; i++) {
         const struct roofline_point *point = &plot->points[i];
-        if (!roofline_point_is_known(point) || point->weight < least_weight)
+        if (!roofline_point_is_known(point) || point->weight < least_fitted_weight * heaviest)
             continue;
-        include_around(x, point->intensity, ridge);
-        include_around(y, point->gflops, top);
+        double reach = point->weight < middling_weight * heaviest ? middling_reach : heavy_reach;
+        include_around(x, point->intensity, ridge, reach);
+        include_around(y, point->gflops, top, reach);
         if (has_arrow(point)) {
-            include_around(x, point->from_intensity, ridge);
-            include_around(y, point->from_gflops, top);
+            include_around(x, point->from_intensity, ridge, reach);
+            include_around(y, point->from_gflops, top, reach);
         }
     }
     axis_pad(x, 0.03);
@@ -169,32 +170,58 @@ static void draw_arrow(FILE *out, struct disc from, struct disc to, struct label
     label_space_keep_line(space, from.x, from.y, head.x, head.y, light_point_cost);
 }
 
-static void draw_points(const struct drawing *drawing, struct label_space *space)
+static void draw_point(const struct drawing *drawing, size_t index, struct label_space *space)
 {
     FILE *out = drawing->out;
-    for (size_t i = 0, drawn = 0; i < drawing->plot->point_count; i++) {
-        const struct roofline_point *point = &drawing->plot->points[i];
-        if (!roofline_point_is_known(point))
-            continue;
-        struct spot spot = spot_of(drawing, point);
-        markup(out, "<g class='%s' data-region='%zu'>", bound_classes[point->bound], point->number);
-        if (point->tip && drawing->style != &styles[ROOFLINE_NARROW])
-            markup(out, "<title>%s</title>", point->tip);
-        draw_shape(out, spot, point->bound, point->is_floor);
-        fputs("</g>\n", out);
-        if (has_arrow(point))
-            draw_arrow(out,
-                       spot_at(&drawing->frame, point->from_intensity, point->from_gflops, 0).disc,
-                       spot.disc, space);
-        if (drawn++ < AVOIDED_POINTS_MAX)
-            label_space_keep(space, disc_box(spot.disc),
-                             drawn <= 2 * drawing->style->labels_max ? INFINITY : light_point_cost);
-    }
+    const struct roofline_point *point = &drawing->plot->points[index];
+    if (!roofline_point_is_known(point))
+        return;
+    struct spot spot = spot_of(drawing, point);
+    markup(out, "<g class='%s' data-region='%zu'>", bound_classes[point->bound], point->number);
+    if (point->tip && drawing->style != &styles[ROOFLINE_NARROW])
+        markup(out, "<title>%s</title>", point->tip);
+    draw_shape(out, spot, point->bound, point->is_floor);
+    fputs("</g>\n", out);
+    if (has_arrow(point))
+        draw_arrow(out, spot_at(&drawing->frame, point->from_intensity, point->from_gflops, 0).disc,
+                   spot.disc, space);
+    spot.disc.radius += POINT_CLEARANCE;
+    if (index < FOREGROUND_POINTS)
+        label_space_keep(space, disc_box(spot.disc),
+                         index < 2 * drawing->style->labels_max ? INFINITY : light_point_cost);
+}
+
+/* Small points lie on large ones, but a crowd of them stays faint and behind. */
+static void draw_points(const struct drawing *drawing, struct label_space *space)
+{
+    size_t count = drawing->plot->point_count;
+    fputs("<g class='crowd'>", drawing->out);
+    for (size_t i = FOREGROUND_POINTS; i < count; i++)
+        draw_point(drawing, i, space);
+    fputs("</g>", drawing->out);
+    for (size_t i = 0; i < count && i < FOREGROUND_POINTS; i++)
+        draw_point(drawing, i, space);
+}
+
+static void draw_label(FILE *out, size_t number, const char *text, struct disc disc,
+                       const struct label_place *at)
+{
+    markup(out, "<g class='label' data-region='%zu'>", number);
+    if (at->has_leader)
+        draw_line(out, "leader", at->from_x, at->from_y, at->to_x, at->to_y);
+    /* The text may be narrower than its box, so it is anchored on the point's side. */
+    double y = (at->box.top + at->box.bottom) / 2;
+    if (at->box.left >= disc.x)
+        draw_text(out, "", at->box.left + LABEL_PADDING, y, text);
+    else if (at->box.right <= disc.x)
+        draw_text(out, "end", at->box.right - LABEL_PADDING, y, text);
+    else
+        draw_text(out, "middle", (at->box.left + at->box.right) / 2, y, text);
+    fputs("</g>\n", out);
 }
 
 static void draw_labels(const struct drawing *drawing, struct label_space *space)
 {
-    FILE *out = drawing->out;
     size_t left = drawing->style->labels_max;
     for (size_t i = 0; i < drawing->plot->point_count && left > 0; i++) {
         const struct roofline_point *point = &drawing->plot->points[i];
@@ -203,20 +230,14 @@ static void draw_labels(const struct drawing *drawing, struct label_space *space
         left--;
         struct disc disc = spot_of(drawing, point).disc;
         struct label_place at;
-        if (!label_space_place(space, disc, text_width(point->label) + 4, &at))
-            continue;
-        markup(out, "<g class='label' data-region='%zu'>", point->number);
-        if (at.has_leader)
-            draw_line(out, "leader", at.from_x, at.from_y, at.to_x, at.to_y);
-        /* The text may be narrower than its box, so it is anchored on the point's side. */
-        double y = (at.box.top + at.box.bottom) / 2;
-        if (at.box.left >= disc.x)
-            draw_text(out, "", at.box.left + 2, y, point->label);
-        else if (at.box.right <= disc.x)
-            draw_text(out, "end", at.box.right - 2, y, point->label);
-        else
-            draw_text(out, "middle", (at.box.left + at.box.right) / 2, y, point->label);
-        fputs("</g>\n", out);
+        struct cell number;
+        snprintf(number.text, sizeof number.text, "%zu", point->number);
+        /* Where the name has no room, the number still leads to the table. */
+        const char *text = label_space_place(space, disc, point->label, &at)  ? point->label
+                           : label_space_place(space, disc, number.text, &at) ? number.text
+                                                                              : NULL;
+        if (text)
+            draw_label(drawing->out, point->number, text, disc, &at);
     }
 }
 
@@ -279,7 +300,7 @@ static struct frame frame_of(const struct roofline_plot *plot, const struct styl
     struct frame frame = {
         .width = style->width,
         .height = style->height + (double)plot->footnotes.count * PLOT_LINE_HEIGHT + 6,
-        .area = {FRAME_LEFT_MARGIN, TOP_MARGIN, style->width - style->right_margin,
+        .area = {FRAME_LEFT_MARGIN, style->top_margin, style->width - style->right_margin,
                  style->height - FRAME_BOTTOM_MARGIN},
     };
     roofline_plot_axes(plot, &frame.x, &frame.y);

@@ -1,0 +1,276 @@
+#!/usr/bin/env bats
+# The page, the SVG and the terminal's roofline, on traces whose figures are worked out by hand.
+# The machine has 100 GFLOP/s in double precision, 200 in single, and 20 GB/s.
+
+load helpers
+load profiling
+load traces
+
+setup() {
+    enter_sandbox
+    unset COLUMNS NO_COLOR
+}
+
+# stream: 2 GFLOP/s at 1/8 FLOP/B. copy: no FLOPs. dense: 50 at 50. cached: 10 without traffic.
+four_regions() {
+    build_traces <<'END'
+t = Trace(argument="./my app's")
+dense, stream, copy, cached = map(t.region, ["dense", "stream", "copy", "cached"])
+t.wait(0.5)
+t.work(stream, 1, 2e9, 16e9)
+t.call(dense, 1, 2, {DP_256: 25 * 10**9, DRAM_BYTES: 5 * 10**8, L1_BYTES: 50 * 10**9})
+t.work(stream, 3, 6e9, 48e9)
+t.work(copy, 2, 0, 10e9)
+t.work(cached, 0.5, 5e9, 0)
+t.save("a")
+END
+}
+
+# write FORMAT [OPTION]...: makes report.FORMAT from the folder `traces`.
+write() {
+    "$UCPROF" report --machine "$MACHINE" --format "$1" -o "report.$1" "${@:2}" traces
+}
+
+# check <<END: runs Python with the browser at hand.
+check() {
+    { echo 'from browser import *; import math, re, xml.etree.ElementTree as xml' && cat; } |
+        PYTHONPATH=$ROOT/tests TIME_LIMIT=90 limited python3 -B -
+}
+
+# on_terminal COLUMNS: prints the text report as a terminal of that width gets it.
+on_terminal() {
+    script -qec "stty cols $1; '$UCPROF' report --machine '$MACHINE' traces" /dev/null </dev/null |
+        tr -d '\r'
+}
+
+@test "the page sorts, links, switches and slides, by mouse and by keyboard" {
+    four_regions
+    write html
+    write json
+    check <<'END'
+def centre(region):
+    box = b.boxes(f".roofline [data-region='{region}'] .point")[0]
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + b.ask("scrollY")
+
+def dram_ridge():
+    return b.boxes("[data-right=dram] .main:not(.dashed)")[-1]["right"]
+
+with Browser() as b:
+    b.open("report.html")
+    assert b.texts(".card strong")[:2] == ["8.00 s in all", "Memory bandwidth"]
+    # (4 s at 80% + 2 s at 25%) / 6 s
+    assert "80% of the time in regions is bandwidth-bound, and runs at 62%" in b.texts(".card")[1]
+    assert b.texts("#regions tbody a") == ["stream", "copy", "dense", "cached"]
+    b.click("#regions th:nth-child(7) button")
+    assert b.texts("#regions tbody a") == ["cached", "dense", "stream", "copy"]
+    b.press("#regions th:nth-child(2) button", "Enter")
+    assert b.texts("#regions tbody a") == ["cached", "copy", "dense", "stream"]
+    b.press("#regions th:nth-child(2) button", "Enter")
+    assert b.texts("#regions tbody a") == ["stream", "dense", "copy", "cached"]
+
+    assert b.texts(".detail h3") == ["1\xa0stream"]
+    b.click(".roofline [data-region='3'] .point")
+    assert b.texts(".detail h3") == ["3\xa0dense"] and b.texts("tr.chosen a") == ["dense"]
+    assert "100 GB · 100 GB/s" in b.texts(".detail td")
+
+    (x1, y1), (x3, y3), ridge = centre(1), centre(3), dram_ridge()
+    x_decade, y_decade = (x3 - x1) / math.log10(400), (y1 - y3) / math.log10(25)
+    b.press("#uncore", "Home")
+    lowest = json.load(open("report.json"))["regions"][0]["cap"]["curve"][0]
+    assert b.texts("output")[0].startswith("%.1f GHz" % lowest["ghz"])
+    assert lowest["time_ratio"] > 1.1
+    assert abs(centre(1)[1] - y1 - y_decade * math.log10(lowest["time_ratio"])) < 1
+    gbs, = (float(text.split()[1]) for text in b.texts(".roofline text") if text[:5] == "DRAM ")
+    assert gbs < 18 and abs(dram_ridge() - ridge - x_decade * math.log10(20 / gbs)) < 1
+    b.press("#uncore", "End")
+    assert abs(centre(1)[1] - y1) < 0.1 and "DRAM 20.0 GB/s" in b.texts(".roofline text")
+
+    b.press("#by-dram", "ArrowLeft")
+    assert "Arithmetic intensity (FLOP per L1 byte)" in b.texts(".roofline text")
+    assert len(b.boxes(".roofline")) == 1
+    assert b.texts(".commands")[0].split("\n")[1] == r"ucprof run -- './my app'\''s'"
+
+    b.open("report.html", width=360, scripts=False, scheme="dark")
+    assert b.ask("document.documentElement.scrollWidth") <= 360
+    assert b.ask("getComputedStyle(document.body).backgroundColor") == "rgb(15, 19, 26)"
+    assert len(b.boxes(".roofline.narrow")) == 1 and not b.boxes(".slider, .wide")
+    assert b.texts(".detail h3") == ["1\xa0stream"]
+    b.click("a[href='#region-2']")
+    b.click("[for=by-l1]")
+    assert b.texts(".detail h3") == ["2\xa0copy"] and len(b.boxes("#view-l1")) == 1
+END
+}
+
+@test "2,000 crowded regions with awkward names stay text, and their labels do not collide" {
+    build_traces <<'END'
+import random
+random.seed(1)
+names = [b"</script><script>alert(1)</script>", b"'\"><img src=x onerror=alert(1)>", b"]]>&amp{{x}}",
+         b"\xff\x1b\xef\xbf\xbe%s%n", "行列の積".encode() * 9]
+t = Trace(argument=names[0], cpu=names[1], host=names[1])
+for i in range(2000):
+    seconds = 1 / (i + 1)
+    flops = seconds * 10 ** random.uniform(9, 10)
+    name = names[i] if i < len(names) else f"solver::kernel_{i}"
+    t.work(t.region(name), seconds, flops, flops / 10 ** random.uniform(0, 1))
+t.save("a")
+END
+    write html
+    write svg
+    (($(stat -c %s report.html) < 6000000))
+    check <<'END'
+def collide(a, b):
+    return (a["left"] < b["right"] and b["left"] < a["right"]
+            and a["top"] + 2 < b["bottom"] and b["top"] + 2 < a["bottom"])
+
+def check_labels(least):
+    labels = b.boxes(".label text")
+    assert len(labels) >= least, labels
+    assert not [(a, c) for i, a in enumerate(labels) for c in labels[:i] if collide(a, c)]
+
+assert not list(xml.parse("report.svg").iterfind(".//{*}script"))
+with Browser() as b:
+    b.open("report.svg")
+    check_labels(5)
+    b.open("report.html")
+    assert b.ask("[$$('script').length, $$('img').length, $$('#regions .scroll tr').length]") == [
+        1, 0, 2001]
+    assert b.texts("#regions tbody a")[:3] == [
+        "</script><script>alert(1)</script>", "'\"><img src=x onerror=alert(1)>", "]]>&amp{{x}}"]
+    assert len(b.boxes(".roofline [data-region] .point")) == 2000
+    check_labels(5)
+    b.press("#uncore", "Home")
+    check_labels(3)
+    for _ in range(2):
+        b.click("#regions th:nth-child(4) button")
+    assert b.texts("#regions tbody tr:first-child td")[0] == "2000"
+    b.ask("$$('#regions .scroll')[0].scrollTop = 1e6")
+    while len(b.boxes("#regions .scroll tbody tr")) < 2000:
+        pass
+END
+}
+
+@test "the SVG puts points and roofs where its own axes say" {
+    four_regions
+    write svg
+    check <<'END'
+svg = xml.parse("report.svg")
+texts = list(svg.iterfind(".//{*}text"))
+
+def scale(kind, key):
+    (least, start), *_, (most, end) = [
+        (float(each.text), float(each.get(key))) for each in texts if each.get("class") == kind]
+    slope = (end - start) / math.log(most / least)
+    baseline = 4.2 * (key == "y")
+    return lambda value: start - baseline + slope * math.log(value / least)
+
+x, y = scale("soft middle", "x"), scale("soft end", "y")
+dense = svg.find(".//{*}g[@data-region='3']/{*}circle")
+assert math.dist((float(dense.get("cx")), float(dense.get("cy"))), (x(50), y(50))) < 0.5
+stream = svg.find(".//{*}g[@data-region='1']/{*}rect")
+side = float(stream.get("width"))
+corner = (x(1 / 8) - side / 2, y(2) - side / 2)
+assert math.dist((float(stream.get("x")), float(stream.get("y"))), corner) < 0.5
+assert abs(side**2 / (math.pi * float(dense.get("r")) ** 2) - 4) < 0.1
+assert svg.find(".//{*}g[@data-region='4']/{*}polygon") is not None
+starts = [tuple(map(float, re.findall(r"[-\d.]+", each.get("d"))[:2]))
+          for each in svg.iterfind(".//{*}path[@class='roof main']")]
+assert any(math.dist(start, (x(5), y(100))) < 0.5 for start in starts)
+words = " ".join(each.text for each in texts)
+for expected in ("L1 400 GB/s", "DRAM 20.0 GB/s", "SP peak 200", "Not shown: 1 region (25%",
+                 "Seconds: measured", "FLOPs: pmu"):
+    assert expected in words, expected
+END
+}
+
+@test "time per call comes from the run that counting did not slow" {
+    build_traces <<'END'
+for source, seconds, started in ("none", 0.002, 0), ("software", 3, 100):
+    t = Trace(source, started)
+    solve = t.region("solve")
+    for _ in range(300):
+        t.call(solve, seconds, 2, {DP_256: 1000} if source == "software" else None)
+    t.save(source)
+END
+    write html
+    grep -q 'Time per call (ms)' report.html
+    grep -q 'ucprof run --two-pass -- ./app' report.html
+    rm traces/none*
+    write html
+    grep -q 'Time per call (s)' report.html
+    grep -q 'Instrumented: slowed by counting' report.html
+}
+
+@test "source lines are quoted only from a file that has the directive there" {
+    build_traces <<<'t = Trace(); t.work(t.region("solve", 2), 1, 1e9, 1e9); t.save("a")'
+    printf 'int a;\n#pragma omp parallel for\n\tfor (i = 0; i < n; i++)\n' >app.c
+    write html
+    grep -qF '<i>2</i><mark>#pragma omp parallel for</mark>' report.html
+    grep -qF '<i>3</i>    for (i = 0; i &#60; n; i++)' report.html
+    printf 'private\nnotes\n' >app.c
+    write html
+    [[ $(grep -c private report.html) == 0 ]]
+}
+
+@test "power and energy rooflines need the machine's own sweep" {
+    four_regions
+    write html
+    [[ $(grep -c 'GFLOP per joule' report.html) == 0 ]]
+    grep -q 'what-if from the reference platform' report.html
+    "$UCPROF" fit -o swept.json "$ROOT/tests/samples/sweep.csv"
+    write html --machine swept.json
+    grep -q 'GFLOP per joule' report.html
+    grep -q 'Package power (W)' report.html
+    [[ $(grep -c what-if report.html) == 0 ]]
+}
+
+@test "whatever is unknown or extreme, no coordinate is" {
+    build_traces <<'END'
+simple("times", source="none")
+Trace().save("empty")
+simple("instant", seconds=0)
+for rank in range(3):
+    simple(f"rank{rank}", 1 + rank, threads=20, rank=rank, host=f"node{rank}")
+END
+    printf 'name,threads,seconds,flops,dram_bytes\na,2,1e-9,1e18,1\nb,2,1e6,1,1e18\n' >far.csv
+    for input in traces/{times,empty,instant}* far.csv 'traces/rank*'; do
+        for format in svg html; do
+            # shellcheck disable=SC2086 # the last input is a pattern
+            "$UCPROF" report --format $format $input >"bare.$format"
+            # shellcheck disable=SC2086
+            "$UCPROF" report --format $format --machine "$MACHINE" $input >"full.$format"
+        done
+        check <<<'xml.parse("bare.svg"), xml.parse("full.svg")'
+        [[ -z $(grep -hE '(\b|[ML])(nan|inf)\b' bare.* full.* | head -c 300 | tee /dev/stderr) ]]
+    done
+    grep -q 'the slowest is rank 2 on node2' full.html
+    grep -q 'Roofs are for 2 threads on each of 3 hosts' full.svg
+    grep -q 'DRAM 60.0 GB/s' full.svg
+}
+
+@test "every format tells of a disturbed machine profile" {
+    four_regions
+    jq '.busy = true' "$MACHINE" >busy.json
+    for format in text json html svg csv; do
+        write $format --machine busy.json 2>err
+        grep -q 'other work ran' err
+        [[ $format == csv ]] || grep -q 'other work ran' "report.$format"
+    done
+}
+
+@test "a terminal gets a roofline that keeps to its width and to NO_COLOR" {
+    four_regions
+    export TERM=xterm
+    on_terminal 100 | grep -q $'\e\\[1;33m1\e\\[0m stream'
+    for columns in 100 80 72; do
+        NO_COLOR=1 on_terminal $columns | tee text
+        [[ $(grep -c $'\e' text) == 0 ]]
+        (($(wc -L <text) <= columns))
+        # From the top: the DP roof, then dense, cached at the right edge, and stream.
+        cut -c 10-$((columns > 72 ? columns - 32 : columns)) text | sed -n '/GFLOP.s by/,/--+--/p' |
+            sed 1d | tr -cd '=1-4' | tr -s = | grep -qx '=341'
+    done
+    COLUMNS=72 NO_COLOR=1 on_terminal 100 | cmp - text
+    write text
+    [[ $(grep -c Roofline report.text) == 0 ]]
+}

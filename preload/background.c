@@ -2,6 +2,7 @@
 
 #include "preload/counters/source.h"
 #include "preload/platform/futex.h"
+#include "preload/power/power.h"
 #include "preload/process.h"
 #include "preload/support/roomy_stack.h"
 #include "preload/support/shield.h"
@@ -42,8 +43,10 @@ void background_wake(void)
 
 static void flush(bool complete)
 {
-    if (trace_writer_flush(complete) < 0)
+    if (trace_writer_flush(complete) < 0) {
         process_state = PROCESS_ASIDE;
+        power_release();
+    }
 }
 
 static void leave_the_program_alone(void)
@@ -75,7 +78,8 @@ static void run(void *unused)
         }
         if (quit)
             break;
-        uint64_t deadline_ns = flush_ns;
+        uint64_t deadline_ns = power_tick();
+        deadline_ns = MIN(deadline_ns, flush_ns);
         if (counter_source && counter_source->tick) {
             uint64_t tick_ns = counter_source->tick(clock_now_ns());
             deadline_ns = MIN(deadline_ns, tick_ns);

@@ -1,4 +1,4 @@
-/* The one thread that ucprof adds. It writes the trace and keeps the counter source's time, so
+/* The one thread that ucprof adds. It writes the trace and keeps time for counters and caps, so
  * that the program's threads do neither. Where it cannot be created, they write the trace. */
 #ifndef UCPROF_BACKGROUND_H
 #define UCPROF_BACKGROUND_H
@@ -11,7 +11,7 @@ void background_start(void);
 /* Completes the trace and waits for the thread to end. */
 void background_stop(void);
 
-/* Has the counter source's tick called soon. */
+/* Has the ticks of the counter source and the plan called soon. */
 void background_wake(void);
 
 /* Has a ring emptied, and waits only if it is nearly full. */

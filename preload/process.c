@@ -4,6 +4,7 @@
 #include "preload/counters/source.h"
 #include "preload/filter.h"
 #include "preload/platform/clock.h"
+#include "preload/power/power.h"
 #include "preload/region_table.h"
 #include "preload/settings.h"
 #include "preload/support/log.h"
@@ -30,6 +31,7 @@ static void after_fork_in_child(void)
     if (process_state != PROCESS_ASIDE)
         process_state = PROCESS_WAITING;
     background_reset_after_fork();
+    power_reset_after_fork();
     threads_reset_after_fork();
     region_table_reset_after_fork();
     trace_file_abandon();
@@ -70,11 +72,14 @@ bool process_start_recording(void)
     log_release();
     struct failure failure;
     if (trace_writer_open(&failure) < 0) {
-        log_warning("%s; the program runs without profiling", failure.text);
+        log_warning("%s; the program runs without profiling%s", failure.text,
+                    *settings.plan ? " or caps" : "");
         process_state = PROCESS_ASIDE;
         return false;
     }
     trace_info_describe_process(clock_now_ns() - process_origin_ns);
+    if (power_prepare() && !settings.counters_given)
+        settings.counters = COUNTERS_NONE;
     counter_source_choose();
     trace_writer_flush(false);
     trace_file_close();
@@ -92,6 +97,7 @@ void process_flush(void)
 {
     if (!has_trace())
         return;
+    power_release();
     background_complete_trace();
     log_release();
 }
@@ -102,6 +108,7 @@ void process_finish(void)
         return;
     share_end();
     filter_check_used();
+    power_check_used();
     process_flush();
     enum process_state recording = PROCESS_RECORDING;
     if (atomic_compare_exchange_strong(&process_state, &recording, PROCESS_EXITED) &&

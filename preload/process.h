@@ -20,7 +20,8 @@ extern uint64_t process_origin_ns;
 /* Called under the region table's lock. Returns whether regions are being recorded. */
 bool process_start_recording(void);
 
-/* Completes the trace before exec. Safe in a signal handler and in a vfork child. */
+/* Before exec: lifts the cap and completes the trace. Safe in a signal handler and in a vfork
+ * child. */
 void process_flush(void);
 
 /* The same before the process ends, with the line that says where the trace is. */

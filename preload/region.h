@@ -21,8 +21,9 @@ struct region {
     const struct module *module; /* NULL for code made at run time */
     uintptr_t body, call_site;   /* ELF addresses in the module; 0 when unknown */
     const char *location;
-    bool counted;                /* no filter leaves it out */
-    atomic_bool called;          /* in this process */
+    bool counted;                              /* no filter leaves it out */
+    atomic_bool called;                        /* in this process */
+    const struct plan_region *_Atomic planned; /* NULL until power/ has looked it up */
 
     /* For the table itself. */
     uintptr_t key;

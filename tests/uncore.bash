@@ -18,7 +18,11 @@ add_cluster() {
 }
 
 allowed_cpus() {
-    python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))'
+    awk -F '[\t,]' '/^Cpus_allowed_list/ {
+        for (i = 2; i <= NF; i++)
+            for (cpu = $i + 0; cpu <= substr($i, index($i, "-") + 1) + 0; cpu++) printf "%d ", cpu
+        print ""
+    }' /proc/self/status
 }
 
 # two_packages [MAX_KHZ]: FIRST_CPU, the first that we may use, is in package 0, the rest in 1.
@@ -37,4 +41,18 @@ two_packages() {
         echo $((cpu != FIRST_CPU)) >"${folders[cpu]}/physical_package_id"
         echo 0 >"${folders[cpu]}/die_id"
     done
+}
+
+# body_offset PROGRAM FUNCTION NUMBER: where a region's body is, as binutils sees it. GCC names it
+# after its function; clang's are told apart by their order.
+body_offset() {
+    nm --numeric-sort "$1" | awk -v name="$2._omp_fn.0" -v number="$3" '
+        $3 == name || ($3 ~ /omp_outlined/ && ++seen == number) { print "0x" $1 }'
+}
+
+# write_plan PROGRAM [SED_SCRIPT]: the sample plan, for a build of tests/programs/capped.c.
+write_plan() {
+    sed -e "s|^module .*|module $(readelf --notes "$1" | awk '/Build ID/ { print $3 }') $1|" \
+        -e "s/0x1111/$(body_offset "$1" low 1)/; s/0x2222/$(body_offset "$1" high 2)/" \
+        -e "${2:-}" "$(dirname "${BASH_SOURCE[0]}")/samples/caps-v1.plan"
 }

@@ -6,6 +6,7 @@
 #include "analysis/run/environment.h"
 #include "analysis/run/launch.h"
 #include "analysis/run/run_folder.h"
+#include "analysis/run/verify.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,9 @@ static const char help[] =
     "\n"
     "  -o, --output DIR        the folder for traces (default: $UCPROF_OUTPUT or ucprof-traces)\n"
     "  --two-pass              run twice: once for measured times, once for counts\n"
+    "  --plan FILE             apply the uncore caps from 'ucprof plan', and count nothing\n"
+    "  --verify                with a plan: run with and without it in turn, and compare\n"
+    "  --pairs N               how many runs of each kind --verify makes (default: 5)\n"
     "  --report FILE           write the report to FILE instead of standard "
     "output\n" REPORT_OPTIONS_HELP "  -h, --help              print this text\n"
     "\n"
@@ -26,12 +30,16 @@ static const char help[] =
 enum {
     OPTION_TWO_PASS = REPORT_OPTIONS_END,
     OPTION_REPORT,
+    OPTION_PLAN,
+    OPTION_VERIFY,
+    OPTION_PAIRS,
 };
 
 struct run_request {
     struct report_request report;
-    const char *output;
-    bool two_pass, help;
+    const char *output, *plan;
+    bool two_pass, verify, help;
+    unsigned pairs; /* 0 when not given */
     char **command;
 };
 
@@ -41,6 +49,43 @@ static const char *setting_or(const char *name, const char *fallback)
     return value && *value ? value : fallback;
 }
 
+static int take_option(struct run_request *request, int option, char **argv)
+{
+    if (option == 'h')
+        request->help = true;
+    else if (option == 'o')
+        request->output = optarg;
+    else if (option == OPTION_TWO_PASS)
+        request->two_pass = true;
+    else if (option == OPTION_REPORT)
+        request->report.output = optarg;
+    else if (option == OPTION_PLAN)
+        request->plan = optarg;
+    else if (option == OPTION_VERIFY)
+        request->verify = true;
+    else if (option == OPTION_PAIRS)
+        return take_whole_number("run", "--pairs", VERIFY_LEAST_PAIRS, VERIFY_MOST_PAIRS,
+                                 &request->pairs);
+    else
+        return report_request_take(&request->report, "run", option, argv);
+    return EXIT_DONE;
+}
+
+static int check_usage(const struct run_request *request)
+{
+    if (!request->command[0])
+        return message_usage("run", "name a command to profile");
+    if (!request->verify)
+        return request->pairs ? message_usage("run", "--pairs needs --verify") : EXIT_DONE;
+    if (!request->plan)
+        return message_usage("run", "--verify needs --plan FILE");
+    if (request->two_pass)
+        return message_usage("run", "--verify counts nothing, so it cannot go with --two-pass");
+    if (!report_is_text_or_json(&request->report))
+        return message_usage("run", "with --verify, --format takes text or json");
+    return EXIT_DONE;
+}
+
 static int parse_request(struct run_request *request, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -48,6 +93,9 @@ static int parse_request(struct run_request *request, int argc, char **argv)
         {"output", required_argument, NULL, 'o'},
         {"two-pass", no_argument, NULL, OPTION_TWO_PASS},
         {"report", required_argument, NULL, OPTION_REPORT},
+        {"plan", required_argument, NULL, OPTION_PLAN},
+        {"verify", no_argument, NULL, OPTION_VERIFY},
+        {"pairs", required_argument, NULL, OPTION_PAIRS},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
@@ -55,22 +103,11 @@ static int parse_request(struct run_request *request, int argc, char **argv)
         .report = report_request_defaults(),
         .output = setting_or("UCPROF_OUTPUT", "ucprof-traces"),
     };
-    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
-        if (option == 'h')
-            request->help = true;
-        else if (option == 'o')
-            request->output = optarg;
-        else if (option == OPTION_TWO_PASS)
-            request->two_pass = true;
-        else if (option == OPTION_REPORT)
-            request->report.output = optarg;
-        else if (report_request_take(&request->report, "run", option, argv) != EXIT_DONE)
+    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;)
+        if (take_option(request, option, argv) != EXIT_DONE)
             return EXIT_USAGE;
-    }
     request->command = argv + optind;
-    if (optind == argc && !request->help)
-        return message_usage("run", "name a command to profile");
-    return EXIT_DONE;
+    return request->help ? EXIT_DONE : check_usage(request);
 }
 
 static struct launch_result run_twice(char **command, const struct run_folder *folder)
@@ -147,6 +184,35 @@ static int profile(const struct run_request *request, const char *library)
     return result.status;
 }
 
+/* The path is made absolute, since the program may start in another folder. */
+static int use_plan(struct plan *plan, const char *path, struct failure *failure)
+{
+    int result = plan_load(plan, path, failure);
+    char *absolute = realpath(path, NULL);
+    environment_set("UCPROF_PLAN", absolute ?: path);
+    free(absolute);
+    return result;
+}
+
+static int start(const struct run_request *asked, const struct plan *plan)
+{
+    char *library;
+    struct failure failure;
+    if (environment_find_library(&library, &failure) < 0)
+        return message_failed("%s", failure.text);
+    /* It may point into UCPROF_OUTPUT, which is about to change. */
+    char *output = copy_text(asked->output);
+    struct run_request request = *asked;
+    request.output = output;
+    struct verify_request verification = {
+        request.command, library, output, plan, request.pairs ?: VERIFY_PAIRS, &request.report,
+    };
+    int status = request.verify ? verify(&verification) : profile(&request, library);
+    free(output);
+    free(library);
+    return status;
+}
+
 static int run_run(int argc, char **argv)
 {
     struct run_request request;
@@ -158,16 +224,12 @@ static int run_run(int argc, char **argv)
     if (report_check_request(&request.report) != EXIT_DONE)
         return EXIT_FAILED;
 
-    char *library;
+    struct plan plan = {0};
     struct failure failure;
-    if (environment_find_library(&library, &failure) < 0)
+    if (request.plan && use_plan(&plan, request.plan, &failure) < 0)
         return message_failed("%s", failure.text);
-    /* It may point into UCPROF_OUTPUT, which is about to change. */
-    char *output = copy_text(request.output);
-    request.output = output;
-    status = profile(&request, library);
-    free(output);
-    free(library);
+    status = start(&request, &plan);
+    plan_unload(&plan);
     return status;
 }
 

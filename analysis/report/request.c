@@ -117,3 +117,26 @@ int report_request_take(struct report_request *request, const char *command, int
         return message_bad_option(command, option, argv);
     }
 }
+
+int take_whole_number(const char *command, const char *option, unsigned least, unsigned most,
+                      unsigned *number)
+{
+    char *end;
+    unsigned long value = strtoul(optarg, &end, 10);
+    if (!isdigit((unsigned char)*optarg) || *end || value < least || value > most)
+        return message_usage(command, "%s takes a whole number from %u to %u, not '%s'", option,
+                             least, most, optarg);
+    *number = value;
+    return EXIT_DONE;
+}
+
+bool report_goes_to_file(const struct report_request *request)
+{
+    return request->output && strcmp(request->output, "-") != 0 &&
+           strcmp(request->output, "/dev/stdout") != 0;
+}
+
+bool report_is_text_or_json(const struct report_request *request)
+{
+    return request->print == print_text_report || request->print == print_json_report;
+}

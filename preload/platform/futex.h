@@ -23,7 +23,7 @@ static inline void futex_wait(atomic_uint *word, unsigned value, uint64_t deadli
 
 static inline void futex_wake(atomic_uint *word)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
+    syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
 
 /* Returns the new value. */

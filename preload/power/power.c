@@ -1,16 +1,243 @@
+/* A boundary states a wish. It becomes a switch at once, or, while the last cap is still being
+ * held, when the background thread finds that the hold is over. */
 #include "preload/power/power.h"
+
+#include "preload/background.h"
+#include "preload/platform/futex.h"
+#include "preload/power/match.h"
+#include "preload/power/switches.h"
+#include "preload/process.h"
+#include "preload/settings.h"
+#include "preload/support/log.h"
+#include "preload/support/roomy_stack.h"
+#include "preload/support/shield.h"
+#include "preload/trace/info.h"
+
+#include <pthread.h>
+
+enum stage {
+    STAGE_OFF,     /* there is no plan, or it cannot be applied */
+    STAGE_WAITING, /* for a region that the plan lists */
+    STAGE_CAPPING,
+};
+
+static const struct plan_region unlisted = {.during_khz = UNCORE_UNCAPPED,
+                                            .after_khz = UNCORE_UNCAPPED};
+
+static struct plan plan;
+static atomic_bool plan_was_used;
+static _Atomic enum stage stage;
+
+static struct power {
+    _Atomic uint32_t wanted_khz, applied_khz;
+    _Atomic uint64_t hold_until_ns;
+    atomic_bool cpu_seen[CPU_SETSIZE], cpus_are_new;
+
+    pthread_mutex_t lock; /* for what follows, and for changing the stage and applied_khz */
+    struct uncore uncore;
+    struct failure failure;
+} power = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+bool power_prepare(void)
+{
+    struct uncore_recovery recovery;
+    if (uncore_recover(&recovery, &power.failure) == 0 && recovery.restored)
+        log_line("put back the uncore limits that a killed run had left");
+    if (!*settings.plan || plan.region_count)
+        return plan.region_count;
+    if (plan_load(&plan, settings.plan, &power.failure) < 0)
+        log_warning("the program runs uncapped: %s", power.failure.text);
+    else
+        stage = STAGE_WAITING;
+    return plan.region_count;
+}
+
+static void give_up(void)
+{
+    log_warning_later("the program runs uncapped: %s", power.failure.text);
+    trace_info_add_once(PLAN_FAILED_TRACE_KEY, settings.plan);
+    stage = STAGE_OFF;
+}
+
+static void note_switch(uint32_t khz, uint64_t start_ns)
+{
+    uint64_t now_ns = clock_now_ns();
+    switches_put(&(struct cap_switch){start_ns - process_origin_ns, now_ns - start_ns,
+                                      khz == UNCORE_UNCAPPED ? 0 : khz, power.uncore.granted});
+    power.applied_khz = khz;
+    power.hold_until_ns = now_ns + plan.hold_ms * NS_PER_MS;
+}
+
+static void add_cpus_seen(cpu_set_t *cpus)
+{
+    power.cpus_are_new = false;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (power.cpu_seen[cpu])
+            CPU_SET(cpu, cpus);
+}
+
+static void engage(void *unused)
+{
+    (void)unused;
+    if (stage != STAGE_WAITING)
+        return;
+    cpu_set_t cpus = {0};
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    add_cpus_seen(&cpus);
+    if (uncore_open(&power.uncore, &cpus, &power.failure) < 0) {
+        give_up();
+        return;
+    }
+    power.wanted_khz = power.applied_khz = UNCORE_UNCAPPED;
+    power.hold_until_ns = 0;
+    stage = STAGE_CAPPING;
+    trace_info_add_once(PLAN_TRACE_KEY, settings.plan);
+    if (plan.reference)
+        log_warning_later("the caps in %s come from the reference platform %s, not from this "
+                          "machine; 'ucprof run --verify' measures what they save here",
+                          settings.plan, plan.reference);
+}
+
+static void catch_up(void *unused)
+{
+    (void)unused;
+    if (stage != STAGE_CAPPING)
+        return;
+    int result = 0;
+    if (power.cpus_are_new) {
+        cpu_set_t cpus = {0};
+        add_cpus_seen(&cpus);
+        result = uncore_add_cpus(&power.uncore, &cpus, &power.failure);
+    }
+    uint64_t now_ns = clock_now_ns();
+    uint32_t khz = power.wanted_khz;
+    if (result == 0 && khz != power.applied_khz && now_ns >= power.hold_until_ns &&
+        (result = uncore_set(&power.uncore, plan.mode, khz, &power.failure)) == 0) {
+        note_switch(khz, now_ns);
+        background_wake();
+    }
+    if (result < 0) {
+        if (power.applied_khz != UNCORE_UNCAPPED)
+            note_switch(UNCORE_UNCAPPED, now_ns);
+        give_up();
+    }
+}
+
+static void release(void *unused)
+{
+    (void)unused;
+    if (stage != STAGE_CAPPING)
+        return;
+    stage = STAGE_WAITING;
+    uint64_t start_ns = clock_now_ns();
+    if (uncore_close(&power.uncore, &power.failure) < 0)
+        log_warning_later("%s", power.failure.text);
+    else if (power.applied_khz != UNCORE_UNCAPPED)
+        note_switch(UNCORE_UNCAPPED, start_ns);
+}
+
+static void look_up(void *argument)
+{
+    struct region *region = argument;
+    const struct plan_region *line = match_region(&plan, region);
+    region->planned = line ?: &unlisted;
+    if (line) {
+        plan_was_used = true;
+    } else if (stage != STAGE_OFF && match_is_rebuilt(&plan, region->module)) {
+        release(NULL);
+        fail(&power.failure, ESTALE,
+             "%s was rebuilt after the plan %s was made (its build-id differs); profile it and run "
+             "'ucprof plan' again",
+             region->module->path, settings.plan);
+        give_up();
+    }
+}
+
+static void with_lock(void (*work)(void *), void *argument)
+{
+    struct shield shield;
+    shield_raise(&shield);
+    pthread_mutex_lock(&power.lock);
+    roomy_stack_call(work, argument);
+    pthread_mutex_unlock(&power.lock);
+    shield_lower(&shield);
+}
+
+static __attribute__((noinline)) void slowly(void (*work)(void *), void *argument)
+{
+    with_lock(work, argument);
+    log_release();
+}
+
+static void wish(uint32_t khz)
+{
+    if (khz == PLAN_KEEP || khz == power.wanted_khz)
+        return;
+    power.wanted_khz = khz;
+    if (clock_now_ns() >= power.hold_until_ns && khz != power.applied_khz)
+        slowly(catch_up, NULL);
+}
 
 void power_enter(struct region *region)
 {
-    (void)region;
+    if (stage == STAGE_OFF)
+        return;
+    if (!region->planned)
+        slowly(look_up, region);
+    const struct plan_region *line = region->planned;
+    if (stage == STAGE_WAITING && line != &unlisted)
+        slowly(engage, NULL);
+    if (stage == STAGE_CAPPING)
+        wish(line->during_khz);
 }
 
 void power_leave(const struct region *region)
 {
-    (void)region;
+    const struct plan_region *line = region->planned;
+    if (line && stage == STAGE_CAPPING)
+        wish(line->after_khz);
 }
 
 void power_note_cpu(int cpu)
 {
-    (void)cpu;
+    if (stage == STAGE_OFF || cpu < 0 || cpu >= CPU_SETSIZE || power.cpu_seen[cpu])
+        return;
+    power.cpu_seen[cpu] = true;
+    power.cpus_are_new = true;
+    background_wake();
+}
+
+uint64_t power_tick(void)
+{
+    if (stage != STAGE_CAPPING)
+        return FUTEX_FOREVER;
+    uint64_t hold_until_ns = power.hold_until_ns;
+    bool holding = clock_now_ns() < hold_until_ns;
+    if (power.cpus_are_new || (!holding && power.wanted_khz != power.applied_khz))
+        with_lock(catch_up, NULL);
+    return holding ? hold_until_ns : FUTEX_FOREVER;
+}
+
+void power_release(void)
+{
+    if (stage == STAGE_CAPPING)
+        with_lock(release, NULL);
+}
+
+void power_check_used(void)
+{
+    if (stage == STAGE_WAITING && !plan_was_used)
+        log_warning("the program ran uncapped: none of its regions is in the plan %s; if it was "
+                    "rebuilt, profile it and run 'ucprof plan' again",
+                    settings.plan);
+}
+
+void power_reset_after_fork(void)
+{
+    if (!plan.region_count)
+        return;
+    power = (struct power){.lock = PTHREAD_MUTEX_INITIALIZER};
+    switches_reset_after_fork();
+    if (stage == STAGE_CAPPING)
+        stage = STAGE_WAITING;
 }

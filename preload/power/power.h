@@ -4,6 +4,10 @@
 
 #include "preload/region.h"
 
+/* Before the first region, behind a shield: puts back limits that a killed run left, and reads the
+ * plan. Returns whether there is one. */
+bool power_prepare(void);
+
 /* At the fork and the join of a call that is inside no other. Without a switch they take no lock
  * and make no system call. */
 void power_enter(struct region *region);
@@ -11,5 +15,16 @@ void power_leave(const struct region *region);
 
 /* Says that a thread of the program works on this CPU. */
 void power_note_cpu(int cpu);
+
+/* For the background thread: makes a switch that had to wait. Returns when to call it again. */
+uint64_t power_tick(void);
+
+/* Puts the limits back; a later region caps again. Safe in a signal handler. */
+void power_release(void);
+
+/* At the end: says so if the plan was for another program. */
+void power_check_used(void);
+
+void power_reset_after_fork(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "preload/trace/writer.h"
 
 #include "preload/platform/clock.h"
+#include "preload/power/switches.h"
 #include "preload/process.h"
 #include "preload/region_table.h"
 #include "preload/settings.h"
@@ -132,6 +133,16 @@ static void write_traffic(void)
     }
 }
 
+static void write_switches(void)
+{
+    for (struct cap_switch change; switches_take(&change);) {
+        uint8_t *at = member_begin_chunk(TRACE_CHUNK_SWITCH, 5 * VARINT_MAX_BYTES);
+        at = varint_put(varint_put(at, change.start_ns), change.duration_ns);
+        at = varint_put(varint_put(at, change.asked_khz), change.granted.min_khz);
+        member_end_chunk(varint_put(at, change.granted.max_khz));
+    }
+}
+
 struct progress {
     uint64_t lost_events;
     unsigned open_calls;
@@ -175,6 +186,7 @@ int trace_writer_flush(bool complete)
         thread->events.offered = thread->events.written;
     write_new_info();
     write_new_regions();
+    write_switches();
     bool active = false;
     struct progress progress = {.open_calls_end = writer->open_calls};
     for (struct thread *thread = threads; thread; thread = thread->older) {

@@ -92,9 +92,11 @@ static int open_in_folder(struct record_file *file, const struct uncore_domains 
                           bool create, struct failure *failure)
 {
     make_name(file, domains);
-    if (!create && faccessat(file->folder, file->name, R_OK | W_OK, AT_EACCESS) < 0)
+    bool safe = folder_is_safe(file->folder, domains);
+    /* What anyone could have planted is no record, and no reason to fail a job's epilog. */
+    if (!create && (!safe || faccessat(file->folder, file->name, R_OK | W_OK, AT_EACCESS) < 0))
         return -ENOENT;
-    if (!folder_is_safe(file->folder, domains))
+    if (!safe)
         return fail(failure, EPERM,
                     "another user could forge the record of uncore limits in %.700s; let only its "
                     "owner, you or root, and the group that may set the limits write to it",

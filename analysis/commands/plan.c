@@ -1,0 +1,107 @@
+#include "analysis/commands/command.h"
+#include "analysis/message.h"
+#include "analysis/plan/draft.h"
+#include "analysis/plan/print.h"
+#include "analysis/report/deliver.h"
+
+#include <string.h>
+
+static const char help[] =
+    "Usage: ucprof plan [OPTION]... -o FILE PATH...\n"
+    "Writes a plan of uncore caps for the program in the traces, and predicts its time and energy\n"
+    "beside those of the best single cap. 'ucprof run --plan FILE' applies it.\n"
+    "\n"
+    "  -o, --output FILE       where the plan goes\n"
+    "  --machine FILE|NAME     a profile from 'ucprof bench', or a reference platform\n"
+    "  --objective GOAL        what the caps should minimize: edp (default), energy or time\n"
+    "  --max-slowdown PERCENT  the most time that they may add to the program (default: 5)\n"
+    "  --pin                   fix the clock at each cap, where by default it may go lower\n"
+    "  --hold MS               the least time between two switches (default: 50)\n"
+    "  --format FORMAT         of the prediction: text (default) or json\n"
+    "  -h, --help              print this text\n"
+    "The other options of 'ucprof report' apply too.\n"
+    "\n"
+    "Example: ucprof plan -o app.plan ucprof-traces\n";
+
+enum {
+    OPTION_PIN = REPORT_OPTIONS_END,
+    OPTION_HOLD,
+};
+
+static int take_option(struct report_request *request, struct draft *draft, int option, char **argv)
+{
+    if (option == 'o')
+        request->output = optarg;
+    else if (option == OPTION_PIN)
+        draft->mode = UNCORE_PIN;
+    else if (option == OPTION_HOLD)
+        return take_whole_number("plan", "--hold", PLAN_LEAST_HOLD_MS, PLAN_MOST_HOLD_MS,
+                                 &draft->hold_ms);
+    else
+        return report_request_take(request, "plan", option, argv);
+    return EXIT_DONE;
+}
+
+static int make_plan(struct draft *draft, struct report_request request)
+{
+    const struct report *report = &draft->report;
+    const char *first = request.inputs.paths.items[0];
+    if (!report_has_counts(report))
+        return message_failed("%s holds no counts of any region; profile with 'ucprof run' and "
+                              "without UCPROF_COUNTERS=none or a plan",
+                              first);
+    if (!report->cap)
+        return message_failed("%s: caps need DRAM traffic and the roofs of the machine that it ran "
+                              "on; name a profile from 'ucprof bench' with --machine",
+                              first);
+    struct failure failure;
+    if (draft_make(draft, &request.inputs.paths, &failure) < 0)
+        return message_failed("%s", failure.text);
+    bool as_json = request.print == print_json_report;
+    request.print = print_plan_file;
+    if (report_publish(report, &request) != EXIT_DONE)
+        return EXIT_FAILED;
+    FILE *out = report_goes_to_file(&request) ? stdout : stderr;
+    if (as_json)
+        print_plan_summary_json(out, report);
+    else
+        print_plan_summary(out, report, request.output);
+    return EXIT_DONE;
+}
+
+static int run_plan(int argc, char **argv)
+{
+    static const struct option options[] = {
+        REPORT_OPTIONS,
+        {"output", required_argument, NULL, 'o'},
+        {"pin", no_argument, NULL, OPTION_PIN},
+        {"hold", required_argument, NULL, OPTION_HOLD},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct report_request request = report_request_defaults();
+    struct draft draft = {.hold_ms = PLAN_HOLD_MS};
+    for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
+        if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_DONE;
+        }
+        if (take_option(&request, &draft, option, argv) != EXIT_DONE)
+            return EXIT_USAGE;
+    }
+    if (optind == argc)
+        return message_usage("plan", "name a trace or a folder, such as ucprof-traces");
+    if (!request.output)
+        return message_usage("plan", "name the plan's file with -o");
+    if (!report_is_text_or_json(&request))
+        return message_usage("plan", "--format takes text or json here");
+    request.inputs.paths = (struct text_list){argc - optind, argv + optind};
+    if (report_check_request(&request) != EXIT_DONE)
+        return EXIT_FAILED;
+    int status = report_build(&draft.report, &request) ?: make_plan(&draft, request);
+    draft_free(&draft);
+    report_free(&draft.report);
+    return status;
+}
+
+COMMAND(plan, "write a plan of uncore caps for a profiled program", run_plan);

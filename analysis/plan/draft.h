@@ -1,0 +1,47 @@
+/* A plan in the making: the regions of some traces, in the order in which they ran. */
+#ifndef UCPROF_ANALYSIS_PLAN_DRAFT_H
+#define UCPROF_ANALYSIS_PLAN_DRAFT_H
+
+#include "analysis/plan/planner.h"
+#include "analysis/report/report.h"
+#include "preload/platform/uncore/plan_file.h"
+
+/* Each of the report's regions has two parts. The last part is the code before the first region. */
+static inline size_t part_during(size_t region)
+{
+    return 2 * region;
+}
+
+static inline size_t part_after(size_t region)
+{
+    return 2 * region + 1;
+}
+
+/* One line of the plan. A region has several if the compiler copied it. */
+struct draft_line {
+    char *build_id, *path;
+    uint64_t offset;
+    size_t region; /* in the report */
+};
+
+struct draft {
+    struct report report; /* first, so that a printer of reports finds its draft */
+    enum uncore_mode mode;
+    unsigned hold_ms;
+    size_t line_count;
+    struct draft_line *lines; /* by module */
+    struct plan_problem problem;
+    int *points; /* by part */
+    struct plan_outcome outcome;
+};
+
+/* The caller fills in the first three members. The report must have caps, and may gain warnings.
+ * Returns 0 or -errno. The draft must be freed in any case. */
+int draft_make(struct draft *draft, const struct text_list *paths, struct failure *failure);
+
+/* The cap of a part: kHz, PLAN_KEEP or UNCORE_UNCAPPED. */
+uint32_t draft_khz(const struct draft *draft, size_t part);
+
+void draft_free(struct draft *draft);
+
+#endif

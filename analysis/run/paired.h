@@ -1,0 +1,16 @@
+/* Compares paired measurements. Free of I/O. */
+#ifndef UCPROF_ANALYSIS_RUN_PAIRED_H
+#define UCPROF_ANALYSIS_RUN_PAIRED_H
+
+#include <stddef.h>
+
+struct paired_ratio {
+    double ratio, low, high;
+};
+
+/* The geometric mean of the pairs' ratios, with Student's 95% interval on their logarithms.
+ * All NAN unless there are two pairs or more and every value is positive. */
+struct paired_ratio paired_ratio_of(const double *numerators, const double *denominators,
+                                    size_t count);
+
+#endif

@@ -1,0 +1,200 @@
+#include "analysis/run/verify.h"
+
+#include "analysis/commands/command.h"
+#include "analysis/memory.h"
+#include "analysis/message.h"
+#include "analysis/run/environment.h"
+#include "analysis/run/launch.h"
+#include "analysis/run/run_folder.h"
+#include "analysis/trace/reader.h"
+#include "microbench/save_text.h"
+#include "preload/platform/energy.h"
+#include "preload/platform/futex.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct session {
+    const struct verify_request *request;
+    struct text_list plain_environment;
+    off_t input_start;
+    struct energy_meter meter;
+    struct failure no_energy;
+    pthread_t reader;
+    atomic_uint over;
+    struct verdict verdict;
+};
+
+/* The counters wrap during a long run. */
+static void *read_now_and_then(void *argument)
+{
+    struct session *session = argument;
+    uint64_t microjoules[ENERGY_DOMAINS];
+    while (!session->over) {
+        futex_wait(&session->over, 0, clock_now_ns() + ENERGY_READ_EVERY_SECONDS * NS_PER_SECOND);
+        energy_read(&session->meter, microjoules);
+    }
+    return NULL;
+}
+
+static void start_reader(struct session *session)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    must_have(pthread_create(&session->reader, NULL, read_now_and_then, session) ? NULL : session);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static double joules_now(struct session *session)
+{
+    uint64_t microjoules[ENERGY_DOMAINS];
+    if (session->verdict.why_no_energy || energy_read(&session->meter, microjoules) < 0)
+        return NAN;
+    return (double)microjoules[ENERGY_PACKAGE] / 1e6;
+}
+
+static int measure(struct session *session, double samples[QUANTITIES][VERIFY_MOST_PAIRS])
+{
+    if (session->input_start >= 0)
+        lseek(STDIN_FILENO, session->input_start, SEEK_SET);
+    double joules = joules_now(session);
+    uint64_t start_ns = clock_now_ns();
+    struct launch_result result = launch(session->request->command);
+    double seconds = (double)(clock_now_ns() - start_ns) / NS_PER_SECOND;
+    joules = joules_now(session) - joules;
+    if (!(joules > 0) && !session->verdict.why_no_energy)
+        session->verdict.why_no_energy = "the RAPL counters stood still or could not be read";
+    size_t pair = session->verdict.pairs;
+    samples[QUANTITY_TIME][pair] = seconds;
+    samples[QUANTITY_ENERGY][pair] = joules > 0 ? joules : NAN;
+    samples[QUANTITY_EDP][pair] = samples[QUANTITY_ENERGY][pair] * seconds;
+    if (result.started && (result.status || result.interrupted))
+        message("nothing was verified, because a run failed or was interrupted");
+    return result.status ?: result.interrupted;
+}
+
+static void reset_environment(const struct session *session)
+{
+    clearenv();
+    for (size_t i = 0; i < session->plain_environment.count; i++)
+        putenv(session->plain_environment.items[i]);
+    unsetenv("UCPROF_PLAN");
+}
+
+struct evidence {
+    bool capped, given_up;
+};
+
+static void note_info(void *context, const char *key, const char *value)
+{
+    (void)value;
+    struct evidence *evidence = context;
+    evidence->capped |= strcmp(key, PLAN_TRACE_KEY) == 0;
+    evidence->given_up |= strcmp(key, PLAN_FAILED_TRACE_KEY) == 0;
+}
+
+/* The traces hold only times under caps, which would mislead a later report of their folder. */
+static bool check_and_remove_traces(struct run_folder *folder)
+{
+    static const struct trace_visitor visitor = {.info = note_info};
+    struct text_list traces = {0};
+    struct evidence evidence = {0};
+    run_folder_close(folder, &traces);
+    for (size_t i = 0; i < traces.count; i++) {
+        struct trace_ending ending;
+        struct failure failure;
+        FILE *file = fopen(traces.items[i], "re");
+        if (file) {
+            trace_read(file, traces.items[i], &visitor, &evidence, &ending, &failure);
+            fclose(file);
+        }
+        unlink(traces.items[i]);
+    }
+    text_list_free(&traces);
+    if (folder->is_new)
+        rmdir(folder->output);
+    return evidence.capped && !evidence.given_up;
+}
+
+static int run_capped(struct session *session, const char *plan_path)
+{
+    const struct verify_request *request = session->request;
+    struct run_folder folder;
+    int error = -run_folder_open(&folder, request->trace_folder);
+    if (error)
+        return message_failed("cannot write to %s: %s; choose a folder with -o",
+                              request->trace_folder, strerror(error));
+    environment_preload(request->library);
+    environment_set("UCPROF_PLAN", plan_path);
+    environment_set("UCPROF_OUTPUT", folder.gathering);
+    environment_set("UCPROF_COUNTERS", "none");
+    environment_set("UCPROF_QUIET", "1");
+    int status = measure(session, session->verdict.capped);
+    if (!check_and_remove_traces(&folder) && status == EXIT_DONE)
+        return message_failed("nothing was verified, because %s was not applied", plan_path);
+    return status;
+}
+
+/* The order turns round in every other pair, so that a steady drift favours neither. */
+static int run_pairs(struct session *session)
+{
+    char *plan_path = copy_text(getenv("UCPROF_PLAN"));
+    unsigned runs = 2 * session->request->pairs;
+    int status = EXIT_DONE;
+    for (unsigned run = 0; run < runs && status == EXIT_DONE; run++) {
+        bool capped = run % 4 == 0 || run % 4 == 3;
+        message("run %u of %u: %s", run + 1, runs, capped ? "capped" : "uncapped");
+        reset_environment(session);
+        status =
+            capped ? run_capped(session, plan_path) : measure(session, session->verdict.uncapped);
+        session->verdict.pairs += run % 2;
+    }
+    free(plan_path);
+    return status;
+}
+
+static int publish(const struct verdict *verdict, const struct report_request *request)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+    (request->print == print_json_report ? verdict_print_json : verdict_print_text)(out, verdict);
+    must_have(fclose(out) == 0 ? text : NULL);
+    int result = 0;
+    if (report_goes_to_file(request))
+        result = save_text(request->output, text);
+    else
+        fputs(text, stdout);
+    free(text);
+    struct failure failure;
+    if (result < 0 && fail_to_save(&failure, request->output, -result) < 0)
+        return message_failed("%s", failure.text);
+    return EXIT_DONE;
+}
+
+int verify(const struct verify_request *request)
+{
+    struct session *session = allocate_zeroed(1, sizeof *session);
+    session->request = request;
+    session->verdict.plan = request->plan;
+    session->input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    for (char **entry = environ; *entry; entry++)
+        text_list_add(&session->plain_environment, "%s", *entry);
+    if (energy_open(&session->meter, &session->no_energy) < 0)
+        session->verdict.why_no_energy = session->no_energy.text;
+    start_reader(session);
+
+    int status = run_pairs(session) ?: publish(&session->verdict, request->report);
+
+    futex_advance(&session->over);
+    pthread_join(session->reader, NULL);
+    energy_close(&session->meter);
+    clearenv();
+    text_list_free(&session->plain_environment);
+    free(session);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* Changes of the cap on their way to the trace writer: one producer at a time, one consumer. */
+#ifndef UCPROF_POWER_SWITCHES_H
+#define UCPROF_POWER_SWITCHES_H
+
+#include "preload/platform/uncore/domains.h"
+
+#define TRACE_CHUNK_SWITCH 16
+
+struct cap_switch {
+    uint64_t start_ns, duration_ns; /* on the trace's clock */
+    uint32_t asked_khz;             /* 0 for no cap */
+    struct uncore_limits granted;
+};
+
+/* Loses the switch if the writer has been stuck for a thousand of them. */
+void switches_put(const struct cap_switch *change);
+bool switches_take(struct cap_switch *change);
+
+void switches_reset_after_fork(void);
+
+#endif

@@ -1,0 +1,374 @@
+#!/usr/bin/env bats
+# Plans applied to real processes, with a tree of files in place of sysfs. In the sample plan `low`
+# runs at 1.2 GHz, the code after it at 1.6, and `high` and the code after it at 2.0.
+
+load helpers
+load profiling
+load traces
+load uncore
+
+setup() {
+    enter_profiling_sandbox
+    unset UCPROF_COUNTERS
+    two_packages
+    export UCPROF_PLAN=app.plan WATCH=$UNCORE/package_00_die_00/max_freq_khz
+    use_compiler gcc
+    cp -r sys found
+}
+
+teardown() {
+    touch "$BATS_TEST_TMPDIR"/{go,go2}
+}
+
+use_compiler() {
+    APP=$PROGRAMS/$1/capped
+    write_plan "$APP" >app.plan
+}
+
+# shows EXPECTED STEP...: the program's lines, joined by commas. It runs on FIRST_CPU, or on CPUS.
+shows() {
+    preloaded "${AS_USER[@]}" taskset -c "${CPUS:-$FIRST_CPU}" "$APP" "${@:2}" >stdout 2>stderr ||
+        echo "status $?" >>stdout
+    cat stderr
+    diff <(echo "$1") <(paste -sd, stdout)
+}
+
+says_once() {
+    [[ $(wc -l <stderr) == 1 ]] && grep -qE "$1" stderr
+}
+
+soon() {
+    for _ in {1..500}; do
+        "$@" &>/dev/null && return
+        sleep 0.01
+    done
+    "$@"
+}
+
+is_as_found() {
+    diff -r found sys && [[ -z $(ls state 2>/dev/null) ]]
+}
+
+limit_is() {
+    [[ $(<"$WATCH") == "$1"000 ]]
+}
+
+# start STEP...: sets PID, and returns once the program has shown its first line.
+start() {
+    rm -f started
+    LD_PRELOAD=$LIBUCPROF "${AS_USER[@]}" taskset -c "$FIRST_CPU" "$APP" "$@" >started 2>stderr 3>&- &
+    PID=$!
+    soon test -s started
+}
+
+# The guardians of this test are those that hold its record open.
+guardians() {
+    local pid
+    for pid in $(pgrep -x ucprof-guardian); do
+        find "/proc/$pid/fd" -lname "${1:-$UCPROF_STATE}/uncore-*" 2>/dev/null | grep -q . && echo "$pid"
+    done
+    true
+}
+
+# kill_everything [RECORD_FOLDER]: as a batch system does.
+kill_everything() {
+    local guardian
+    guardian=$(guardians "$@")
+    kill -KILL "$guardian" "$PID"
+    wait "$PID" || true
+    soon test ! -e "/proc/$guardian/fd/3"
+}
+
+without_privilege() {
+    ((EUID != 0)) || AS_USER=(setpriv --bounding-set=-all --inh-caps=-all)
+}
+
+@test "regions and the code between them get their caps under both runtimes, and nothing is counted" {
+    for compiler in "${COMPILERS[@]}"; do
+        use_compiler "$compiler"
+        shows 'before 2400,low 1200,after 1600,high 2000,kept 2000' before low after high kept
+        [[ ! -s stderr ]]
+        is_as_found
+    done
+    make_report ucprof-traces
+    report_has 'all(.regions[]; .flops == null)'
+    rm -r ucprof-traces
+    UCPROF_COUNTERS=software shows 'low 1200,after 1600' low after
+    make_report ucprof-traces
+    [[ $(uname -m) != x86_64 ]] || region_has low '.flops != null'
+}
+
+switches() {
+    python3 "$ROOT/tests/list_switches.py" ucprof-traces/*.gz
+}
+
+@test "the trace has each switch, and a cap is held however fast regions alternate" {
+    shows 'low 1200,after 1600,high 2000' low after high
+    [[ $(switches | cut -d' ' -f2- | paste -sd,) == '1200 1200,1600 1600,2000 2000,0 2400' ]]
+    rm -r ucprof-traces
+    write_plan "$APP" 's/hold-ms 10/hold-ms 50/' >app.plan
+    shows '' flip=300
+    switches | head -n -1 | awk 'NR > 1 && $1 - last < 50 { exit 1 } { last = $1 } END { exit NR < 2 }'
+}
+
+@test "a switch that falls into a hold is made when the hold ends" {
+    write_plan "$APP" 's/hold-ms 10/hold-ms 200/' >app.plan
+    start low until=go
+    soon limit_is 1600
+    touch go && wait "$PID"
+}
+
+@test "only the domains in use are written, and only on a change" {
+    touch -d 2001-01-01 "$UNCORE"/*/* stamp
+    write_plan "$APP" 's/ 2\.0 / max /' >app.plan
+    shows 'high 2400' high
+    [[ -z $(find sys -name '*_khz' -newer stamp) ]]
+    shows 'low 1200' low
+    [[ $(find sys -name '*_khz' -newer stamp) == "$WATCH" ]]
+}
+
+@test "a worker on another package brings its domain in" {
+    ((FIRST_CPU != LAST_CPU)) || skip "needs two CPUs"
+    export OMP_PLACES="{$FIRST_CPU},{$LAST_CPU}" OMP_PROC_BIND=true
+    WATCH=$UNCORE/package_01_die_00/max_freq_khz
+    LD_PRELOAD=$LIBUCPROF "$APP" high until=go >stdout 3>&- &
+    soon limit_is 2000
+    touch go && wait $!
+    is_as_found
+}
+
+@test "under TPMI the clusters are written, but not the package or I/O" {
+    add_cluster uncore00 0 'core cache memory'
+    add_cluster uncore01 0 'core cache memory'
+    add_cluster uncore02 0 io
+    add_cluster uncore03 1 'core cache memory'
+    rm -r found && cp -r sys found
+    WATCH=$(echo "$UNCORE"/{package_00*,uncore*}/max_freq_khz) shows 'low 2400 1200 1200 2400 2400' low
+    is_as_found
+}
+
+@test "caps and pins stay within a site's own limits, which come back" {
+    echo 1800000 >"$WATCH"
+    echo 1400000 >"${WATCH/max/min}"
+    rm -r found && cp -r sys found
+    WATCH="${WATCH/max/min} $WATCH"
+    shows 'low 1400 1400,after 1400 1600,high 1400 1800' low after high
+    write_plan "$APP" 's/mode cap/mode pin/' >app.plan
+    shows 'low 1400 1400,after 1600 1600,high 1800 1800' low after high
+    is_as_found
+}
+
+@test "the limits are back before exec and _exit, and a failed exec caps again" {
+    shows 'low 1200,2400000' low "exec=cat $WATCH"
+    shows 'low 1200' low _exit
+    is_as_found
+    shows 'low 1200,after 2400,high 2000' low failed-exec after high
+    is_as_found
+}
+
+@test "the program's signals, waits, children and descriptors are undisturbed" {
+    shows 'low 1200,childless 1600' handle=17 low wait failed-exec
+    shows 'low 1200,childless 1600,childless 2400' adopt handle=17 low wait failed-exec wait
+    shows 'low 1200,SIGTERM 1600,high 2000' handle=15 low raise=15 high
+    shows 'low 1200,after 1600,high 2000' low close after high
+    OMP_NUM_THREADS=1 shows 'low 1200,after 1600,child 2000,parent 1600' low after fork parent
+    is_as_found
+    shows 'low 1200,status 137' adopt low raise=9
+    soon is_as_found
+}
+
+@test "the guardian holds nothing of the program's" {
+    start low until=go
+    guardian=$(guardians)
+    [[ $(readlink "/proc/$guardian/fd/"{0,1,2} | sort -u) == /dev/null ]]
+    [[ $(grep -cF "$APP" "/proc/$guardian/maps") == 0 ]]
+    (($(ps -o sid= "$guardian") != $(ps -o sid= "$PID")))
+    touch go && wait "$PID"
+}
+
+@test "200 kills at random moments leave every file as it was found" {
+    write_plan "$APP" 's/mode cap/mode pin/' >app.plan
+    WATCH=$(echo "$UNCORE"/*/m*_khz)
+    while_capped=$(python3 "$ROOT/tests/kill_at_random.py" 200 "$LIBUCPROF" "$APP" flip=30000)
+    ((while_capped >= 100))
+    soon is_as_found
+}
+
+@test "processes on one domain get the highest cap, and the last one out restores" {
+    start high until=go
+    first=$PID
+    shows 'low 2000' low
+    start low until=go2
+    kill -KILL "$first"
+    soon limit_is 1600
+    touch go2 && wait "$PID"
+    is_as_found
+}
+
+@test "four MPI ranks leave every file as it was found" {
+    command -v mpirun >/dev/null || skip "needs mpirun"
+    export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    limited mpirun -n 4 env LD_PRELOAD="$LIBUCPROF" taskset -c "$FIRST_CPU" "$APP" flip=200 high >stdout
+    [[ $(grep -cE '^high (1200|1600|2000)$' stdout) == 4 ]]
+    is_as_found
+}
+
+@test "after everything is killed at once, restore or the next run puts the limits back" {
+    start high until=go
+    [[ $("$UCPROF" restore) == *'Left 1 '* ]]
+    kill_everything
+    limit_is 2000
+    [[ $("$UCPROF" restore) == 'Restored the limits of 1 uncore domain.' ]]
+    is_as_found
+    [[ $("$UCPROF" restore) == 'Nothing to restore.' ]]
+    start high until=go
+    kill_everything
+    UCPROF_PLAN='' shows 'low 2400' low
+    says_once 'put back'
+    is_as_found
+}
+
+@test "a limit that the site set after the kill is left alone" {
+    start high until=go
+    kill_everything
+    echo 2200000 >"$WATCH"
+    "$UCPROF" restore
+    limit_is 2200
+}
+
+@test "a record that others could have written is neither believed nor used" {
+    start high until=go
+    kill_everything
+    chmod 777 state
+    "$UCPROF" restore
+    shows 'low 2000' low
+    says_once 'could forge'
+}
+
+@test "root restores from a user's private record with that user's rights alone" {
+    ((EUID == 0)) || skip "needs root"
+    [[ ! -e /run/ucprof ]] || skip "this machine has a shared record"
+    uid=$((2000000000 + $$)) && open=$(mktemp -d)
+    cp -r sys app.plan "$APP" "$LIBUCPROF" "$open" && chown -R "$uid" "$open" && cd "$open"
+    unset UCPROF_STATE
+    UCPROF_SYSFS=$open/sys APP=./capped LIBUCPROF=./libucprof.so
+    AS_USER=(env -u LD_PRELOAD setpriv --reuid="$uid" --regid="$uid" --clear-groups env LD_PRELOAD="$LIBUCPROF")
+    start high until="$BATS_TEST_TMPDIR/go"
+    kill_everything "/dev/shm/ucprof-$uid"
+    chown root "$WATCH"
+    "$UCPROF" restore
+    limit_is 2000
+    chown "$uid" "$WATCH"
+    "$UCPROF" restore
+    limit_is 2400
+    rm -r "$open" "/dev/shm/ucprof-$uid"
+}
+
+@test "a process with another record keeps out" {
+    start high until=go
+    UCPROF_STATE=$PWD/other shows 'low 2000' low
+    says_once 'another user or container'
+    touch go && wait "$PID"
+    is_as_found
+}
+
+@test "a guardian that is told to end restores, and the program does so for one that is killed" {
+    start low until=go
+    kill -TERM "$(guardians)"
+    soon is_as_found
+    touch go && wait "$PID"
+    start low after until=go2 high
+    soon limit_is 1600
+    kill -KILL "$(guardians)"
+    touch go2 && wait "$PID"
+    [[ $(tail -n 1 started) == 'high 2400' ]]
+    says_once 'uncapped.*guardian'
+    is_as_found
+}
+
+@test "without permission or without a driver, one line and an uncapped run" {
+    without_privilege
+    chmod a-w "$UNCORE"/*/*
+    shows 'low 2400,high 2400' low high
+    says_once 'uncapped.*max_freq_khz: Permission denied.*uncore-access.conf'
+    WATCH='' UCPROF_SYSFS=$PWD shows low low
+    says_once 'uncapped.*modprobe'
+    is_as_found
+}
+
+@test "a write that fails midway is undone" {
+    without_privilege
+    write_plan "$APP" 's/mode cap/mode pin/' >app.plan
+    chmod a-w "${WATCH/max/min}"
+    shows 'low 2400,high 2400' low high
+    says_once 'uncapped.*min_freq_khz'
+    is_as_found
+}
+
+@test "a plan for another build is refused, and one from a reference platform warns" {
+    write_plan "$APP" 's/^module ..../module 0000/' >app.plan
+    shows 'low 2400' low
+    says_once 'rebuilt after the plan'
+    cp "$ROOT/tests/samples/caps-v1.plan" app.plan
+    shows 'low 2400' low
+    says_once 'none of its regions'
+    write_plan "$APP" 's/basis measured/basis reference icelake-sp/' >app.plan
+    shows 'low 1200' low
+    says_once 'reference platform icelake-sp'
+}
+
+@test "a plan may be edited on any system, and a mistake is named by its line" {
+    write_plan "$APP" '1s/^/\xef\xbb\xbf/; s/$/\r/; s/^region /  REGION\t/; s/ 1\.2 / 1.25 /; /high/d' >app.plan
+    shows 'low 1200,after 1600,high 2400' low after high
+    for edit in 's/ 1\.2 / 1,2 /:11' 's/ 1\.2 / 1200 /:11' 's/ 1\.6 //:11' 's/mode/mood/:4' \
+        's/hold-ms 10/hold-ms 0/:5' '/^module/d:10'; do
+        write_plan "$APP" "${edit%:*}" >app.plan
+        fails_with 1 "app.plan:${edit##*:}: expected" run --plan app.plan true
+    done
+    write_plan "$APP" '1s/1/2/' >app.plan
+    fails_with 1 'version 2' run --plan app.plan true
+}
+
+# A package that draws 1 J in a run for each GHz of the limit that `high` sees.
+with_energy() {
+    local zone=sys/class/powercap/intel-rapl:0
+    mkdir -p $zone
+    echo package-0 >$zone/name
+    echo 9000000 >$zone/max_energy_range_uj
+    echo 0 >$zone/energy_uj
+    cat >app.sh <<EOF
+mhz=\$(taskset -c $FIRST_CPU "$APP" high | cut -d' ' -f2)
+echo \$(((\$(cat $zone/energy_uj) + mhz * 1000) % 9000000)) >$zone/energy_uj
+EOF
+}
+
+@test "--verify alternates, and sets measured beside predicted" {
+    unset UCPROF_PLAN
+    "$UCPROF" run --plan app.plan --verify --pairs 2 taskset -c "$FIRST_CPU" "$APP" high >stdout
+    [[ $(head -n 4 stdout | paste -sd,) == 'high 2000,high 2400,high 2400,high 2000' ]]
+    grep -E '^Time.* to .*\+1\.2%' stdout
+    grep 'Not measured' stdout
+    [[ $(grep -c ^EDP stdout) == 0 && ! -e ucprof-traces ]]
+    with_energy
+    "$UCPROF" run --plan app.plan --verify --format json --report report.json sh app.sh
+    report_has '.pairs == 5 and .time.low < .time.high and (.edp.predicted_ratio | within(0.01; 0.8602))
+        and (.energy | .predicted_ratio == 0.85 and all(.ratio, .low, .high; within(0.01; 2 / 2.4)))'
+}
+
+@test "--verify claims nothing for a plan that was not applied or a run that failed" {
+    UCPROF_SYSFS=$PWD run "$UCPROF" run --plan app.plan --verify "$APP" high
+    [[ $status == 1 && $output == *'was not applied' ]]
+    run "$UCPROF" run --plan app.plan --verify "$APP" high 'exec=exit 7'
+    [[ $status == 7 && $output == *'nothing was verified'* ]]
+    fails_with 2 'needs --plan' run --verify true
+}
+
+@test "from a profile to caps" {
+    needs_x86
+    UCPROF_PLAN='' UCPROF_COUNTERS=software shows 'low 2400,high 2400' low high flip=100
+    "$UCPROF" plan --machine icelake-sp --max-slowdown 50 -o app.plan ucprof-traces
+    "$UCPROF" run --plan app.plan --report report.txt taskset -c "$FIRST_CPU" "$APP" low >stdout
+    (($(cut -d' ' -f2 stdout) < 2400))
+    is_as_found
+}

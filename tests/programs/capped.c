@@ -1,0 +1,132 @@
+/* Runs the steps named on its command line, and shows the uncore's limits from the inside, in MHz.
+ * WATCH holds the files to show, with spaces between them. */
+#include <errno.h>
+#include <fcntl.h>
+#include <omp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Then waits out the shortest hold, so that the next boundary switches at once. */
+static void show(const char *label)
+{
+    char files[4096];
+    snprintf(files, sizeof files, "%s", getenv("WATCH") ?: "");
+    fputs(label, stdout);
+    for (char *path = strtok(files, " "); path; path = strtok(NULL, " ")) {
+        char text[32] = "";
+        int fd = open(path, O_RDONLY);
+        if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+            exit(99);
+        close(fd);
+        printf(" %ld", strtol(text, NULL, 10) / 1000);
+    }
+    putchar('\n');
+    fflush(stdout);
+    usleep(12000);
+}
+
+__attribute__((noinline)) static void low(const char *label)
+{
+#pragma omp parallel
+    if (label && omp_get_thread_num() == 0)
+        show(label);
+}
+
+__attribute__((noinline)) static void high(const char *label)
+{
+#pragma omp parallel
+    if (omp_get_thread_num() == omp_get_num_threads() - 1 && label)
+        show(label);
+}
+
+static void flip(long milliseconds)
+{
+    for (double end = omp_get_wtime() + (double)milliseconds / 1e3; omp_get_wtime() < end;) {
+        low(NULL);
+        high(NULL);
+    }
+}
+
+/* Prints the nanoseconds that a call takes in the fastest of many batches. */
+static void time_calls(long batches)
+{
+    enum {
+        PAIRS = 1000
+    };
+    double least = 1;
+    while (batches--) {
+        double start = omp_get_wtime();
+        for (int i = 0; i < PAIRS; i++) {
+            low(NULL);
+            high(NULL);
+        }
+        double seconds = omp_get_wtime() - start;
+        least = seconds < least ? seconds : least;
+    }
+    printf("%.1f\n", least * 1e9 / (2 * PAIRS));
+}
+
+static void on_signal(int number)
+{
+    show(number == SIGCHLD ? "SIGCHLD" : "SIGTERM");
+}
+
+static void fork_and_wait(void)
+{
+    if (fork() == 0) {
+        omp_set_num_threads(1);
+        high("child");
+        exit(0);
+    }
+    wait(NULL);
+}
+
+static void take_step(const char *step, const char *value)
+{
+    if (strcmp(step, "low") == 0)
+        low(step);
+    else if (strcmp(step, "high") == 0)
+        high(step);
+    else if (strcmp(step, "flip") == 0)
+        flip(strtol(value, NULL, 10));
+    else if (strcmp(step, "time") == 0)
+        time_calls(strtol(value, NULL, 10));
+    else if (strcmp(step, "raise") == 0)
+        raise(strtol(value, NULL, 10));
+    else if (strcmp(step, "exec") == 0)
+        execlp("sh", "sh", "-c", value, NULL);
+    else if (strcmp(step, "failed-exec") == 0)
+        execl("/", "/", NULL);
+    else if (strcmp(step, "_exit") == 0)
+        _exit(0);
+    else if (strcmp(step, "fork") == 0)
+        fork_and_wait();
+    else if (strcmp(step, "close") == 0)
+        closefrom(STDERR_FILENO + 1);
+    else if (strcmp(step, "adopt") == 0)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    else if (strcmp(step, "handle") == 0)
+        signal(strtol(value, NULL, 10), on_signal);
+    else if (strcmp(step, "wait") == 0)
+        show(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD ? "childless" : "has-child");
+    else if (strcmp(step, "until") == 0)
+        while (access(value, F_OK) != 0)
+            usleep(2000);
+    else
+        show(step);
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        char *value = argv[i];
+        const char *step = strsep(&value, "=");
+        take_step(step, value ?: "");
+    }
+    return 0;
+}

@@ -6,7 +6,10 @@
 enum {
     FETCH_BLOCK = 64,
     ATOMIC_FETCH = 16,
-    IGNORED_PREFIX = 0x2e
+    IGNORED_PREFIX = 0x2e,
+    MOD_DISP32 = 0x80,
+    REG_FIELD = 0x38,
+    MODRM_SIB_DISP32_BYTES = 6,
 };
 
 void emitter_begin(struct emitter *emitter, struct arena *arena)
@@ -104,6 +107,21 @@ static void encode(struct emitter *emitter, const ZydisEncoderRequest *request)
         emitter->failed = true;
 }
 
+/* Zydis gives a move between the accumulator and an absolute address a short form, whose prefix
+ * stalls Intel's decoders and misleads Valgrind. It is encoded for rcx instead, and then changed.
+ */
+static ZydisEncoderOperand *find_accumulator_move(ZydisEncoderRequest *request)
+{
+    for (int i = 0; i < 2 && request->mnemonic == ZYDIS_MNEMONIC_MOV; i++) {
+        ZydisEncoderOperand *value = &request->operands[i], *place = &request->operands[1 - i];
+        if (place->type == ZYDIS_OPERAND_TYPE_MEMORY && !place->mem.base && !place->mem.index &&
+            (value->reg.value == ZYDIS_REGISTER_RAX || value->reg.value == ZYDIS_REGISTER_EAX) &&
+            place->mem.displacement == (int32_t)place->mem.displacement)
+            return value;
+    }
+    return NULL;
+}
+
 void emit_operands(struct emitter *emitter, ZydisMnemonic mnemonic, const struct operand *operands,
                    unsigned count)
 {
@@ -112,11 +130,13 @@ void emit_operands(struct emitter *emitter, ZydisMnemonic mnemonic, const struct
     for (unsigned i = 0; i < count; i++) {
         request.operands[i] = operands[i].value;
         request.prefixes |= operands[i].prefix;
-        /* The shortest form of an absolute address has a prefix that stalls Intel's decoders. */
-        if (operands[i].prefix == ZYDIS_ATTRIB_HAS_SEGMENT_GS)
-            request.address_size_hint = ZYDIS_ADDRESS_SIZE_HINT_64;
     }
+    ZydisEncoderOperand *accumulator = find_accumulator_move(&request);
+    if (accumulator)
+        accumulator->reg.value += RCX;
     encode(emitter, &request);
+    if (accumulator)
+        emitter->at[-MODRM_SIB_DISP32_BYTES] &= ~REG_FIELD;
 }
 
 static struct operand spill_slot(enum gpr number)
@@ -168,10 +188,7 @@ static bool base_is_extended(const ZydisDecodedInstruction *decoded)
 static void emit_far_copy(struct emitter *emitter, const struct instruction *instruction,
                           uint8_t *bytes)
 {
-    enum {
-        MOD_DISP32 = 0x80,
-        REG_FIELD = 0x38
-    };
+
     const ZydisDecodedInstruction *decoded = &instruction->decoded;
     unsigned candidates = (0xff & ~(1U << RSP)) << (base_is_extended(decoded) ? R8 : RAX);
     candidates &= ~(instruction->used | emitter->borrowed);

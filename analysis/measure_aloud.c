@@ -1,6 +1,7 @@
 #include "analysis/measure_aloud.h"
 
 #include "analysis/message.h"
+#include "microbench/sweep/instrument.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 
 struct console {
     bool terminal;
-    const char *step;
+    char step[80];
 };
 
 static void show_progress(void *context, double done, const char *step)
@@ -23,21 +24,37 @@ static void show_progress(void *context, double done, const char *step)
         fputs(ERASE_LINE, stderr);
     else if (done < 1 && strcmp(step, console->step) != 0)
         message("measuring %s", step);
-    console->step = step;
+    snprintf(console->step, sizeof console->step, "%s", step);
 }
 
 static void show_warning(void *context, const char *line)
 {
-    (void)context;
+    const struct console *console = context;
+    if (console->terminal && *console->step)
+        fputs(ERASE_LINE, stderr);
     message("%s", line);
+}
+
+static void connect_console(struct console *console, struct measure_options *options)
+{
+    const char *kind = getenv("TERM");
+    *console = (struct console){isatty(STDERR_FILENO) && kind && strcmp(kind, "dumb") != 0, ""};
+    options->progress = show_progress;
+    options->warn = show_warning;
+    options->context = console;
 }
 
 int measure_aloud(struct machine *machine, struct measure_options options, struct failure *failure)
 {
-    const char *kind = getenv("TERM");
-    struct console console = {isatty(STDERR_FILENO) && kind && strcmp(kind, "dumb") != 0, ""};
-    options.progress = show_progress;
-    options.warn = show_warning;
-    options.context = &console;
+    struct console console;
+    connect_console(&console, &options);
     return measure_machine(machine, &options, failure);
+}
+
+int measure_sweep_aloud(struct machine *machine, struct sweep_options options,
+                        struct failure *failure)
+{
+    struct console console;
+    connect_console(&console, &options.measure);
+    return measure_sweep(machine, &options, failure);
 }

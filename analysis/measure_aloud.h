@@ -3,9 +3,13 @@
 #ifndef UCPROF_ANALYSIS_MEASURE_ALOUD_H
 #define UCPROF_ANALYSIS_MEASURE_ALOUD_H
 
-#include "microbench/measure.h"
+#include "microbench/sweep/control.h"
 
 /* As measure_machine, with callbacks of its own in place of those in the options. */
 int measure_aloud(struct machine *machine, struct measure_options options, struct failure *failure);
+
+/* The same for measure_sweep. */
+int measure_sweep_aloud(struct machine *machine, struct sweep_options options,
+                        struct failure *failure);
 
 #endif

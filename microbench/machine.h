@@ -2,6 +2,7 @@
 #ifndef UCPROF_MICROBENCH_MACHINE_H
 #define UCPROF_MICROBENCH_MACHINE_H
 
+#include "microbench/sweep/points.h"
 #include "microbench/uncore_response.h"
 #include "preload/platform/host.h"
 #include "preload/trace/format.h"
@@ -52,6 +53,7 @@ struct machine {
     unsigned curve_count;
     struct curve_point curve[MACHINE_CURVE_MAX]; /* by rising size */
     struct uncore_response uncore;               /* its `runs` is 0 without a sweep */
+    struct uncore_sweep sweep;                   /* the measurements of `bench --sweep`, if any */
 };
 
 /* The keys that stand for these in JSON. */

@@ -112,7 +112,7 @@ static int write_entry(char *path, const struct machine *machine, struct failure
     if (result < 0)
         return fail(failure, -result, "cannot write %s/%s: %s; " CURE, path, name,
                     strerror(-result));
-    return MACHINE_CACHE_STORED;
+    return 0;
 }
 
 int machine_cache_store(const struct machine *machine, struct failure *failure)
@@ -121,13 +121,19 @@ int machine_cache_store(const struct machine *machine, struct failure *failure)
     int result = machine_cache_load(&cached, &machine->host, failure);
     if (result == -ENOTSUP) /* a later release's work is not ours to destroy */
         return result;
-    if (result == 0 && is_fuller(&cached, machine))
+    bool keeps_roofs = result == 0 && is_fuller(&cached, machine);
+    if (keeps_roofs &&
+        (!machine->uncore.runs || machine_threads(machine) < machine_threads(&cached)))
         return MACHINE_CACHE_KEPT_FULLER;
     /* A sweep needs rights and time, so it outlives the roofs that it came with. */
-    struct machine renewed = *machine;
-    if (result == 0 && renewed.uncore.runs == 0)
-        renewed.uncore = cached.uncore;
+    const struct machine *swept =
+        result == 0 && !machine->uncore.runs && cached.uncore.runs ? &cached : machine;
+    struct machine renewed = keeps_roofs ? cached : *machine;
+    renewed.uncore = swept->uncore;
+    renewed.sweep = swept->sweep;
     char path[PATH_MAX];
-    result = machine_cache_path(path, &machine->host, failure);
-    return result < 0 ? result : write_entry(path, &renewed, failure);
+    if ((result = machine_cache_path(path, &machine->host, failure)) < 0 ||
+        (result = write_entry(path, &renewed, failure)) < 0)
+        return result;
+    return keeps_roofs ? MACHINE_CACHE_ADDED_SWEEP : MACHINE_CACHE_STORED;
 }

@@ -10,6 +10,7 @@
 enum {
     MACHINE_CACHE_STORED,
     MACHINE_CACHE_KEPT_FULLER,
+    MACHINE_CACHE_ADDED_SWEEP, /* to the fuller roofs, which are for as many threads */
 };
 
 /* Whether two hosts agree in everything but their names. */

@@ -1,5 +1,7 @@
 #include "microbench/machine_file.h"
 
+#include "microbench/profile_reader.h"
+#include "microbench/sweep/sweep_json.h"
 #include "microbench/uncore_json.h"
 
 #include <errno.h>
@@ -9,80 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CURE "correct it, or make a profile with 'ucprof bench -o FILE'"
-
 enum {
     LARGEST_FILE = 4 << 20,
-    MOST_THREADS = 1 << 20,
 };
 
 /* Wide enough for any machine, and narrow enough to catch FLOP/s typed for GFLOP/s. */
 static const double smallest_figure = 1e-3, largest_figure = 1e8;
-
-/* A value and the path of keys that leads to it. The value is NULL if the file lacks it. */
-struct node {
-    const json_t *value;
-    char path[96];
-};
-
-/* Keeps the first complaint, so that the code below need not stop at each. */
-struct reader {
-    const char *name;
-    struct failure *failure;
-    int result;
-};
-
-static void complain(struct reader *reader, const struct node *node, const char *expected)
-{
-    if (reader->result == 0)
-        reader->result =
-            fail(reader->failure, EINVAL, "%s: \"%s\" %s %s; " CURE, reader->name, node->path,
-                 node->value ? "must be" : "is missing and must be", expected);
-}
-
-static struct node member(const struct node *object, const char *key)
-{
-    struct node node = {.value = json_object_get(object->value, key)};
-    snprintf(node.path, sizeof node.path, "%.64s%s%s", object->path, *object->path ? "." : "", key);
-    return node;
-}
-
-static struct node element(const struct node *array, unsigned index)
-{
-    struct node node = {.value = json_array_get(array->value, index)};
-    snprintf(node.path, sizeof node.path, "%.64s[%u]", array->path, index);
-    return node;
-}
-
-static bool is_given(const struct node *node)
-{
-    return node->value && !json_is_null(node->value);
-}
-
-static void expect_object(struct reader *reader, const struct node *node)
-{
-    if (!json_is_object(node->value))
-        complain(reader, node, "an object in braces");
-}
-
-static uint64_t read_count(struct reader *reader, struct node node, uint64_t least, uint64_t most)
-{
-    double number = json_number_value(node.value);
-    if (json_is_number(node.value) && number >= least && number <= most && number == floor(number))
-        return number;
-    char expected[80];
-    snprintf(expected, sizeof expected, "a whole number from %llu to %llu",
-             (unsigned long long)least, (unsigned long long)most);
-    complain(reader, &node, expected);
-    return least;
-}
-
-static bool read_flag(struct reader *reader, struct node node)
-{
-    if (is_given(&node) && !json_is_boolean(node.value))
-        complain(reader, &node, "true or false");
-    return json_is_true(node.value);
-}
 
 static double read_figure(struct reader *reader, struct node node)
 {
@@ -90,68 +24,42 @@ static double read_figure(struct reader *reader, struct node node)
         return NAN;
     double number = json_number_value(node.value);
     if (number < smallest_figure || number > largest_figure)
-        complain(reader, &node, "a number from 0.001 to 1e8, without quotes or a unit");
+        reader_complain(reader, &node, "a number from 0.001 to 1e8, without quotes or a unit");
     return number;
 }
 
 static void read_figures(struct reader *reader, struct node object, const char *const *keys,
                          double *figures, unsigned count)
 {
-    expect_object(reader, &object);
+    reader_expect_object(reader, &object);
     for (unsigned i = 0; i < count; i++)
-        figures[i] = read_figure(reader, member(&object, keys[i]));
+        figures[i] = read_figure(reader, node_member(&object, keys[i]));
 }
 
 static void expect_known(struct reader *reader, const struct node *object, const char *key)
 {
-    struct node node = member(object, key);
+    struct node node = node_member(object, key);
     if (json_is_null(node.value))
-        complain(reader, &node, "a number, since no roofline can be drawn without it");
-}
-
-/* Leaves the text as it is if the file has none. */
-static void read_text(struct reader *reader, struct node node, char *text, size_t size)
-{
-    if (!is_given(&node))
-        return;
-    if (json_is_string(node.value) && json_string_length(node.value) < size) {
-        snprintf(text, size, "%s", json_string_value(node.value));
-        return;
-    }
-    char expected[64];
-    snprintf(expected, sizeof expected, "a string of at most %zu bytes", size - 1);
-    complain(reader, &node, expected);
-}
-
-static unsigned read_length(struct reader *reader, const struct node *array, unsigned most)
-{
-    if (!is_given(array))
-        return 0;
-    if (json_is_array(array->value) && json_array_size(array->value) <= most)
-        return json_array_size(array->value);
-    char expected[64];
-    snprintf(expected, sizeof expected, "a list of at most %u entries", most);
-    complain(reader, array, expected);
-    return 0;
+        reader_complain(reader, &node, "a number, since no roofline can be drawn without it");
 }
 
 static struct roofs read_roofs(struct reader *reader, const struct node *object,
                                unsigned least_threads, unsigned most_threads)
 {
-    expect_object(reader, object);
-    struct roofs roofs =
-        roofs_unknown(read_count(reader, member(object, "threads"), least_threads, most_threads));
-    struct node peaks = member(object, "peak_gflops");
-    struct node widths = member(object, "width_gflops");
-    struct node bandwidths = member(object, "bandwidth_gbs");
+    reader_expect_object(reader, object);
+    struct roofs roofs = roofs_unknown(
+        reader_count(reader, node_member(object, "threads"), least_threads, most_threads));
+    struct node peaks = node_member(object, "peak_gflops");
+    struct node widths = node_member(object, "width_gflops");
+    struct node bandwidths = node_member(object, "bandwidth_gbs");
 
     read_figures(reader, peaks, precision_keys, roofs.peak_gflops, MACHINE_PRECISIONS);
-    if (is_given(&widths))
-        expect_object(reader, &widths);
+    if (node_is_given(&widths))
+        reader_expect_object(reader, &widths);
     for (unsigned precision = 0; precision < MACHINE_PRECISIONS; precision++) {
         expect_known(reader, &peaks, precision_keys[precision]);
-        if (is_given(&widths))
-            read_figures(reader, member(&widths, precision_keys[precision]), width_keys,
+        if (node_is_given(&widths))
+            read_figures(reader, node_member(&widths, precision_keys[precision]), width_keys,
                          roofs.width_gflops[precision], TRACE_WIDTHS);
     }
     read_figures(reader, bandwidths, memory_level_keys, roofs.bandwidth_gbs, MEMORY_LEVELS);
@@ -161,12 +69,12 @@ static struct roofs read_roofs(struct reader *reader, const struct node *object,
 
 static void read_points(struct reader *reader, const struct node *root, struct machine *machine)
 {
-    struct roofs all = read_roofs(reader, root, 1, MOST_THREADS);
-    struct node list = member(root, "fewer_threads");
+    struct roofs all = read_roofs(reader, root, 1, PROFILE_MOST_THREADS);
+    struct node list = node_member(root, "fewer_threads");
     unsigned room = all.threads < MACHINE_POINTS_MAX ? all.threads : MACHINE_POINTS_MAX;
-    unsigned count = read_length(reader, &list, room - 1);
+    unsigned count = reader_length(reader, &list, room - 1);
     for (unsigned i = 0; i < count; i++) {
-        struct node point = element(&list, i);
+        struct node point = node_element(&list, i);
         unsigned least = i ? machine->points[i - 1].threads + 1 : 1;
         machine->points[i] = read_roofs(reader, &point, least, all.threads - (count - i));
     }
@@ -176,40 +84,40 @@ static void read_points(struct reader *reader, const struct node *root, struct m
 
 static void read_curve(struct reader *reader, struct node list, struct machine *machine)
 {
-    machine->curve_count = read_length(reader, &list, MACHINE_CURVE_MAX);
+    machine->curve_count = reader_length(reader, &list, MACHINE_CURVE_MAX);
     for (unsigned i = 0; i < machine->curve_count; i++) {
-        struct node point = element(&list, i);
+        struct node point = node_element(&list, i);
         uint64_t least = i ? machine->curve[i - 1].bytes + 1 : 1;
-        expect_object(reader, &point);
+        reader_expect_object(reader, &point);
         machine->curve[i].bytes =
-            read_count(reader, member(&point, "bytes"), least, UINT64_C(1) << 50);
-        machine->curve[i].latency_ns = read_figure(reader, member(&point, "latency_ns"));
-        machine->curve[i].bandwidth_gbs = read_figure(reader, member(&point, "bandwidth_gbs"));
+            reader_count(reader, node_member(&point, "bytes"), least, UINT64_C(1) << 50);
+        machine->curve[i].latency_ns = read_figure(reader, node_member(&point, "latency_ns"));
+        machine->curve[i].bandwidth_gbs = read_figure(reader, node_member(&point, "bandwidth_gbs"));
     }
 }
 
 static void read_host(struct reader *reader, struct node object, struct host *host)
 {
-    if (!is_given(&object))
+    if (!node_is_given(&object))
         return;
-    expect_object(reader, &object);
-    read_text(reader, member(&object, "name"), host->name, sizeof host->name);
-    read_text(reader, member(&object, "cpu"), host->cpu, sizeof host->cpu);
-    read_text(reader, member(&object, "caches"), host->caches, sizeof host->caches);
-    struct node cpus = member(&object, "cpus");
-    if (is_given(&cpus))
-        host->cpus = read_count(reader, cpus, 1, MOST_THREADS);
+    reader_expect_object(reader, &object);
+    reader_text(reader, node_member(&object, "name"), host->name, sizeof host->name);
+    reader_text(reader, node_member(&object, "cpu"), host->cpu, sizeof host->cpu);
+    reader_text(reader, node_member(&object, "caches"), host->caches, sizeof host->caches);
+    struct node cpus = node_member(&object, "cpus");
+    if (node_is_given(&cpus))
+        host->cpus = reader_count(reader, cpus, 1, PROFILE_MOST_THREADS);
 }
 
 static int check_format(struct reader *reader, const struct node *root)
 {
-    struct node format = member(root, "format"), version = member(root, "version");
+    struct node format = node_member(root, "format"), version = node_member(root, "version");
     const char *kind = format.value ? json_string_value(format.value) : MACHINE_FORMAT;
     if (!json_is_object(root->value) || !kind || strcmp(kind, MACHINE_FORMAT) != 0)
         return fail(reader->failure, EINVAL,
                     "%s: not a machine profile; make one with 'ucprof bench -o FILE'",
                     reader->name);
-    unsigned number = version.value ? read_count(reader, version, 1, INT32_MAX) : 1;
+    unsigned number = version.value ? reader_count(reader, version, 1, INT32_MAX) : 1;
     if (number > MACHINE_FORMAT_VERSION)
         return fail(reader->failure, ENOTSUP,
                     "%s: the profile has version %u and this ucprof reads up to %d; update ucprof",
@@ -223,17 +131,18 @@ static int read_machine(struct reader *reader, const struct node *root, struct m
     if (result < 0)
         return result;
     *machine = (struct machine){.source = MACHINE_STATED};
-    machine->quick = read_flag(reader, member(root, "quick"));
-    machine->busy = read_flag(reader, member(root, "busy"));
-    read_text(reader, member(root, "source"), machine->source, sizeof machine->source);
-    read_host(reader, member(root, "host"), &machine->host);
+    machine->quick = reader_flag(reader, node_member(root, "quick"));
+    machine->busy = reader_flag(reader, node_member(root, "busy"));
+    reader_text(reader, node_member(root, "source"), machine->source, sizeof machine->source);
+    read_host(reader, node_member(root, "host"), &machine->host);
     read_points(reader, root, machine);
-    read_figures(reader, member(root, "latency_ns"), memory_level_keys, machine->latency_ns,
+    read_figures(reader, node_member(root, "latency_ns"), memory_level_keys, machine->latency_ns,
                  MEMORY_LEVELS);
-    read_curve(reader, member(root, "curve"), machine);
+    read_curve(reader, node_member(root, "curve"), machine);
+    sweep_from_json(reader, node_member(root, "uncore_sweep"), &machine->sweep);
     if (reader->result < 0)
         return reader->result;
-    return uncore_from_json(&machine->uncore, member(root, "uncore").value, reader->name,
+    return uncore_from_json(&machine->uncore, node_member(root, "uncore").value, reader->name,
                             reader->failure);
 }
 
@@ -256,8 +165,8 @@ int machine_parse(struct machine *machine, const char *text, size_t size, const 
     json_error_t error;
     json_t *root = json_loadb(text + start, size - start, JSON_REJECT_DUPLICATES, &error);
     if (!root)
-        return fail(failure, EINVAL, "%s: line %d is not JSON (%s); " CURE, name, error.line,
-                    error.text);
+        return fail(failure, EINVAL, "%s: line %d is not JSON (%s); " PROFILE_CURE, name,
+                    error.line, error.text);
     struct reader reader = {.name = name, .failure = failure};
     int result = read_machine(&reader, &(struct node){.value = root}, machine);
     json_decref(root);

@@ -1,42 +1,21 @@
 #include "microbench/machine_file.h"
 
+#include "microbench/profile_writer.h"
 #include "microbench/save_text.h"
+#include "microbench/sweep/sweep_json.h"
 #include "microbench/uncore_json.h"
 #include "preload/platform/printable.h"
 
 #include <errno.h>
 #include <jansson.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-/* Jansson passes a NULL from a failed allocation upwards, and so do these. */
-static json_t *put(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-static json_t *append(json_t *array, json_t *value)
-{
-    if (json_array_append_new(array, value) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *figure_json(double figure)
-{
-    return isfinite(figure) ? json_real(figure) : json_null();
-}
 
 static json_t *figures_json(const char *const *keys, const double *figures, unsigned count)
 {
     json_t *object = json_object();
     for (unsigned i = 0; i < count; i++)
-        object = put(object, keys[i], figure_json(figures[i]));
+        object = profile_put(object, keys[i], profile_figure(figures[i]));
     return object;
 }
 
@@ -60,41 +39,45 @@ static json_t *put_roofs(json_t *object, const struct roofs *roofs)
 {
     json_t *widths = json_object();
     for (unsigned precision = 0; precision < MACHINE_PRECISIONS; precision++)
-        widths = put(widths, precision_keys[precision],
-                     figures_json(width_keys, roofs->width_gflops[precision], TRACE_WIDTHS));
-    object = put(object, "threads", json_integer(roofs->threads));
-    object = put(object, "peak_gflops",
-                 figures_json(precision_keys, roofs->peak_gflops, MACHINE_PRECISIONS));
-    object = put(object, "width_gflops", widths);
-    return put(object, "bandwidth_gbs",
-               figures_json(memory_level_keys, roofs->bandwidth_gbs, MEMORY_LEVELS));
+        widths =
+            profile_put(widths, precision_keys[precision],
+                        figures_json(width_keys, roofs->width_gflops[precision], TRACE_WIDTHS));
+    object = profile_put(object, "threads", json_integer(roofs->threads));
+    object = profile_put(object, "peak_gflops",
+                         figures_json(precision_keys, roofs->peak_gflops, MACHINE_PRECISIONS));
+    object = profile_put(object, "width_gflops", widths);
+    return profile_put(object, "bandwidth_gbs",
+                       figures_json(memory_level_keys, roofs->bandwidth_gbs, MEMORY_LEVELS));
 }
 
 static json_t *curve_point_json(const struct curve_point *point)
 {
     return json_pack("{sI so so}", "bytes", (json_int_t)point->bytes, "latency_ns",
-                     figure_json(point->latency_ns), "bandwidth_gbs",
-                     figure_json(point->bandwidth_gbs));
+                     profile_figure(point->latency_ns), "bandwidth_gbs",
+                     profile_figure(point->bandwidth_gbs));
 }
 
 static json_t *machine_json(const struct machine *machine)
 {
     json_t *fewer = json_array(), *curve = json_array();
     for (unsigned i = 0; i + 1 < machine->point_count; i++)
-        fewer = append(fewer, put_roofs(json_object(), &machine->points[i]));
+        fewer = profile_append(fewer, put_roofs(json_object(), &machine->points[i]));
     for (unsigned i = 0; i < machine->curve_count; i++)
-        curve = append(curve, curve_point_json(&machine->curve[i]));
+        curve = profile_append(curve, curve_point_json(&machine->curve[i]));
 
     json_t *root =
         json_pack("{ss si so sb sb so}", "format", MACHINE_FORMAT, "version",
                   MACHINE_FORMAT_VERSION, "source", text_json(machine->source), "quick",
                   machine->quick, "busy", machine->busy, "host", host_json(&machine->host));
     root = put_roofs(root, &machine->points[machine->point_count - 1]);
-    root = put(root, "latency_ns",
-               figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));
-    root = put(root, "fewer_threads", fewer);
-    root = put(root, "curve", curve);
-    return machine->uncore.runs ? put(root, "uncore", uncore_to_json(&machine->uncore)) : root;
+    root = profile_put(root, "latency_ns",
+                       figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));
+    root = profile_put(root, "fewer_threads", fewer);
+    root = profile_put(root, "curve", curve);
+    if (machine->sweep.count)
+        root = profile_put(root, "uncore_sweep", sweep_to_json(&machine->sweep));
+    return machine->uncore.runs ? profile_put(root, "uncore", uncore_to_json(&machine->uncore))
+                                : root;
 }
 
 char *machine_format(const struct machine *machine)

@@ -10,7 +10,6 @@
 #include <stdio.h>
 
 static const double quick_seconds = 3.5, full_seconds = 20;
-static const double least_cpu_share = 0.85;
 
 struct survey {
     struct rig rig;
@@ -33,8 +32,7 @@ struct phase {
     void (*round)(struct survey *survey);
 };
 
-static void __attribute__((format(printf, 2, 3)))
-warn(const struct measure_options *options, const char *format, ...)
+void measure_warn(const struct measure_options *options, const char *format, ...)
 {
     struct failure line;
     va_list arguments;
@@ -179,16 +177,19 @@ static void warn_of_limits(const struct survey *survey)
     const struct rig *rig = &survey->rig;
     unsigned allowed = rig->allowed_threads, online = survey->machine->host.cpus;
     if (allowed < (options->threads ? options->threads : online))
-        warn(options, "the roofs end at %u of %u CPUs, which is all that this process may use",
-             allowed, online);
+        measure_warn(options,
+                     "the roofs end at %u of %u CPUs, which is all that this process may use",
+                     allowed, online);
     if (rig->caches.count == 0)
-        warn(options, "%s gives no cache sizes, so the caches' roofs and latencies are unknown",
-             sysfs_root());
+        measure_warn(options,
+                     "%s gives no cache sizes, so the caches' roofs and latencies are unknown",
+                     sysfs_root());
     if (rig->dram_multiple < DRAM_MULTIPLE_GOOD)
-        warn(options,
-             "memory is short: the DRAM working set is only %u times the caches, which may flatter "
-             "the DRAM figures",
-             rig->dram_multiple);
+        measure_warn(
+            options,
+            "memory is short: the DRAM working set is only %u times the caches, which may flatter "
+            "the DRAM figures",
+            rig->dram_multiple);
 }
 
 int measure_machine(struct machine *machine, const struct measure_options *options,
@@ -211,13 +212,13 @@ int measure_machine(struct machine *machine, const struct measure_options *optio
     if (options->progress)
         options->progress(options->context, 1, "done");
 
-    double cpu_share = survey.rig.cpu_share_sum / survey.rig.trials;
-    machine->busy = cpu_share < least_cpu_share;
+    double disturbance = rig_disturbance(&survey.rig);
+    machine->busy = disturbance > 0;
     if (machine->busy)
-        warn(options,
-             "other work took %.0f%% of the CPUs' time, so the roofs may be too low; run "
-             "'ucprof bench' again when the machine is idle",
-             100 * (1 - cpu_share));
+        measure_warn(options,
+                     "other work took %.0f%% of the CPUs' time, so the roofs may be too low; run "
+                     "'ucprof bench' again when the machine is idle",
+                     100 * disturbance);
     rig_close(&survey.rig);
     return 0;
 }

@@ -15,6 +15,9 @@ struct measure_options {
     void *context;
 };
 
+void measure_warn(const struct measure_options *options, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* Returns 0 or -errno. The caller's affinity is left as it was. */
 int measure_machine(struct machine *machine, const struct measure_options *options,
                     struct failure *failure);

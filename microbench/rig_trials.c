@@ -5,6 +5,7 @@
 #include "microbench/trial.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* Each step takes ten microseconds or more, so that reading the clock costs nothing. */
 enum {
@@ -24,7 +25,14 @@ static double work_per_ns(struct rig *rig, struct trial trial)
     struct trial_result result = trial_run(rig->team, &trial);
     rig->trials++;
     rig->cpu_share_sum += result.cpu_share;
-    return result.work_per_ns;
+    return rig->takes_means ? result.mean_per_ns : result.work_per_ns;
+}
+
+double rig_disturbance(const struct rig *rig)
+{
+    const double least_cpu_share = 0.85;
+    double cpu_share = rig->cpu_share_sum / rig->trials;
+    return cpu_share < least_cpu_share ? 1 - cpu_share : 0;
 }
 
 union vector {
@@ -57,16 +65,22 @@ static double arithmetic_step(void *context, unsigned seat)
     return (double)FLOP_ROUNDS * flops_per_round(own.kernel);
 }
 
-double rig_gflops(struct rig *rig, const struct flop_kernel *kernel)
+static struct arithmetic arithmetic_for(const struct flop_kernel *kernel)
 {
     /* Chains grow by this much in a round, and so stay ordinary numbers with busy mantissas. */
-    const double growth = 1e-4;
+    const double growth = kernel->precision == TRACE_DOUBLE ? 1e-6 : 1e-4;
     struct arithmetic arithmetic = {
         .kernel = kernel,
         .operand = broadcast(kernel->precision, kernel->fused ? growth : 1 + growth),
     };
     for (unsigned chain = 0; chain < FLOP_CHAINS_MAX; chain++)
         arithmetic.chains[chain] = broadcast(kernel->precision, M_PI + chain);
+    return arithmetic;
+}
+
+double rig_gflops(struct rig *rig, const struct flop_kernel *kernel)
+{
+    struct arithmetic arithmetic = arithmetic_for(kernel);
     return work_per_ns(
         rig,
         (struct trial){.threads = rig->threads, .step = arithmetic_step, .context = &arithmetic});
@@ -86,7 +100,8 @@ static double sweep_step(void *context, unsigned index)
     const struct sweep *sweep = context;
     struct rig_seat *seat = &sweep->seats[index];
     uint64_t set = seat->sets.bytes[sweep->level], *cursor = &seat->cursors[sweep->level];
-    if (*cursor >= set)
+    /* A mixed kernel may have left it just short of the end. */
+    if (*cursor + PAGE_BYTES > set)
         *cursor = 0;
     uint64_t window = set - *cursor < 2 * WINDOW_BYTES ? set - *cursor : WINDOW_BYTES;
     uint64_t passes = set < WINDOW_BYTES ? WINDOW_BYTES / set : 1;
@@ -134,11 +149,42 @@ double rig_load_gbs(struct rig *rig, uint64_t bytes)
     return sweep_gbs(rig, &seat, 1, LEVEL_DRAM, PATTERN_LOAD);
 }
 
-struct ring {
-    void *line;
-    uint64_t bytes;
-    double warm_up_steps;
+struct mixture {
+    struct arithmetic arithmetic;
+    struct rig_seat *seats;
+    uint64_t rounds, lines, blocks;
 };
+
+static double mixed_step(void *context, unsigned index)
+{
+    const struct mixture *mixture = context;
+    struct rig_seat *seat = &mixture->seats[index];
+    uint64_t set = seat->sets.bytes[LEVEL_DRAM], *cursor = &seat->cursors[LEVEL_DRAM];
+    uint64_t block_bytes = mixture->lines * CACHE_LINE_BYTES;
+    if (*cursor + block_bytes > set)
+        *cursor = 0;
+    uint64_t blocks = MIN(mixture->blocks, (set - *cursor) / block_bytes);
+    struct arithmetic own = mixture->arithmetic;
+    own.kernel->mix(own.chains, &own.operand, mixture->rounds, seat->memory + *cursor,
+                    mixture->lines, blocks);
+    *cursor += blocks * block_bytes;
+    return (double)blocks * block_bytes;
+}
+
+double rig_mixed_gbs(struct rig *rig, double *intensity)
+{
+    const struct flop_kernel *kernel = NULL;
+    for (unsigned width = TRACE_WIDTHS; !kernel;)
+        kernel = best_flop_kernel(TRACE_DOUBLE, --width);
+    double rounds_a_line = *intensity * CACHE_LINE_BYTES / flops_per_round(kernel);
+    struct mixture mixture = {.arithmetic = arithmetic_for(kernel), .seats = rig->seats};
+    mixture.rounds = ceil(rounds_a_line);
+    mixture.lines = lround(mixture.rounds / rounds_a_line);
+    mixture.blocks = MAX(1, FLOP_ROUNDS / mixture.rounds);
+    *intensity *= mixture.rounds / (mixture.lines * rounds_a_line);
+    return work_per_ns(
+        rig, (struct trial){.threads = rig->threads, .step = mixed_step, .context = &mixture});
+}
 
 static int link_ring(void *context, unsigned seat)
 {
@@ -162,15 +208,26 @@ static double chase_warm_up_work(void *context, unsigned seat)
     return ((const struct ring *)context)->warm_up_steps;
 }
 
-double rig_latency_ns(struct rig *rig, uint64_t bytes)
+struct ring rig_link_ring(struct rig *rig, uint64_t bytes)
 {
     struct ring ring = {.line = rig->seats[0].memory, .bytes = bytes};
     /* A cache that resists streams needs a few laps to let go of an earlier, larger ring. */
     if (bytes < rig->seats[0].sets.cached)
         ring.warm_up_steps = fmin(4.0 * bytes / CACHE_LINE_BYTES, CHASE_WARM_UP_STEPS_MAX);
     team_run(rig->team, 1, link_ring, &ring);
+    return ring;
+}
+
+double rig_chase_ns(struct rig *rig, struct ring *ring)
+{
     return 1 / work_per_ns(rig, (struct trial){.threads = 1,
                                                .step = chase_step,
                                                .warm_up_work = chase_warm_up_work,
-                                               .context = &ring});
+                                               .context = ring});
+}
+
+double rig_latency_ns(struct rig *rig, uint64_t bytes)
+{
+    struct ring ring = rig_link_ring(rig, bytes);
+    return rig_chase_ns(rig, &ring);
 }

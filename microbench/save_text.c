@@ -78,12 +78,19 @@ int save_text(const char *path, const char *text)
 
 int fail_to_save(struct failure *failure, const char *path, int error)
 {
-    return fail(failure, error, "cannot write %s: %s; choose another file with -o", path,
-                strerror(error));
+    return fail(failure, error, "cannot write %s: %s; choose another file", path, strerror(error));
 }
 
 int save_text_check(const char *path, struct failure *failure)
 {
     int result = foresee_error(path);
     return result < 0 ? fail_to_save(failure, path, -result) : 0;
+}
+
+bool paths_are_one_file(const char *one, const char *other)
+{
+    struct stat first, second;
+    return strcmp(one, other) == 0 ||
+           (stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+            first.st_ino == second.st_ino);
 }

@@ -4,6 +4,8 @@
 
 #include "preload/platform/failure.h"
 
+#include <stdbool.h>
+
 /* Replaces a folder's entry. A symbolic link in its place is replaced, not followed. */
 int save_text_at(int folder, const char *name, const char *text);
 
@@ -14,5 +16,8 @@ int save_text(const char *path, const char *text);
 int save_text_check(const char *path, struct failure *failure);
 
 int fail_to_save(struct failure *failure, const char *path, int error);
+
+/* Whether two paths are spelt alike or lead to one file. */
+bool paths_are_one_file(const char *one, const char *other);
 
 #endif

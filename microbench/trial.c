@@ -78,8 +78,11 @@ struct trial_result trial_run(struct team *team, const struct trial *trial)
 {
     struct run run = {.trial = trial, .lock = PTHREAD_MUTEX_INITIALIZER};
     team_run(team, trial->threads, work_through_slices, &run);
-    double most = 0;
-    for (unsigned slice = 0; slice < TRIAL_SLICES; slice++)
+    double most = 0, mean = 0;
+    for (unsigned slice = 0; slice < TRIAL_SLICES; slice++) {
         most = fmax(most, run.slices[slice]);
-    return (struct trial_result){most / trial->slice_ns, run.cpu_ns / run.wall_ns};
+        mean += run.slices[slice] / TRIAL_SLICES;
+    }
+    return (struct trial_result){most / trial->slice_ns, mean / trial->slice_ns,
+                                 run.cpu_ns / run.wall_ns};
 }

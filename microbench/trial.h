@@ -26,6 +26,7 @@ struct trial {
 
 struct trial_result {
     double work_per_ns; /* of all threads together */
+    double mean_per_ns; /* the same over all slices, to go with a mean power */
     double cpu_share;   /* the part of the trial in which the threads had their CPUs */
 };
 

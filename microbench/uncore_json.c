@@ -22,15 +22,16 @@ json_t *uncore_to_json(const struct uncore_response *response)
             return NULL;
         }
     }
-    return json_pack("{ss? sI sf sf so so so}", "reference",
-                     *response->reference ? response->reference : NULL, "runs",
+    return json_pack("{ss? ss? sI sf sf so so so}", "reference",
+                     *response->reference ? response->reference : NULL, "power_reference",
+                     *response->power_reference ? response->power_reference : NULL, "runs",
                      (json_int_t)response->runs, "min_ghz", response->min_ghz, "max_ghz",
                      response->max_ghz, "time_residual", residual_json(&response->time),
                      "energy_residual", residual_json(&response->energy), "parameters", parameters);
 }
 
 /* Keeps the first complaint. */
-struct reader {
+struct section_reader {
     const json_t *section;
     const char *name;
     struct failure *failure;
@@ -49,7 +50,8 @@ static const json_t *find(const json_t *json, const char *path)
     }
 }
 
-static double read_number(struct reader *reader, const char *path, double least, double most)
+static double read_number(struct section_reader *reader, const char *path, double least,
+                          double most)
 {
     const json_t *json = find(reader->section, path);
     double number = json_number_value(json);
@@ -62,7 +64,8 @@ static double read_number(struct reader *reader, const char *path, double least,
     return least;
 }
 
-static void read_parameter(struct reader *reader, struct uncore_response *response, unsigned index)
+static void read_parameter(struct section_reader *reader, struct uncore_response *response,
+                           unsigned index)
 {
     const struct uncore_parameter_range *range = &uncore_parameters[index];
     char path[64];
@@ -73,21 +76,27 @@ static void read_parameter(struct reader *reader, struct uncore_response *respon
     response->fitted[index] = source && strcmp(source, "fitted") == 0;
 }
 
+static void read_name(struct section_reader *reader, const char *key, char *name, size_t size)
+{
+    const json_t *json = find(reader->section, key);
+    if (json_is_string(json) && json_string_length(json) < size)
+        snprintf(name, size, "%s", json_string_value(json));
+    else if (json && !json_is_null(json) && reader->result == 0)
+        reader->result =
+            fail(reader->failure, EINVAL, "%s: \"uncore.%s\" must be null or a short name; " CURE,
+                 reader->name, key);
+}
+
 int uncore_from_json(struct uncore_response *response, const json_t *section, const char *name,
                      struct failure *failure)
 {
     *response = (struct uncore_response){0};
     if (!section || json_is_null(section))
         return 0;
-    const json_t *reference = find(section, "reference");
-    if (json_is_string(reference) && json_string_length(reference) < sizeof response->reference)
-        snprintf(response->reference, sizeof response->reference, "%s",
-                 json_string_value(reference));
-    else if (reference && !json_is_null(reference))
-        return fail(failure, EINVAL, "%s: \"uncore.reference\" must be null or a short name; " CURE,
-                    name);
-
-    struct reader reader = {.section = section, .name = name, .failure = failure};
+    struct section_reader reader = {.section = section, .name = name, .failure = failure};
+    read_name(&reader, "reference", response->reference, sizeof response->reference);
+    read_name(&reader, "power_reference", response->power_reference,
+              sizeof response->power_reference);
     response->runs = read_number(&reader, "runs", 1, 1e9);
     response->min_ghz = read_number(&reader, "min_ghz", UNCORE_LEAST_GHZ, UNCORE_MOST_GHZ);
     response->max_ghz =

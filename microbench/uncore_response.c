@@ -24,5 +24,7 @@ const struct uncore_parameter_range uncore_parameters[UNCORE_PARAMETERS] = {
 const char *uncore_parameter_source(const struct uncore_response *response,
                                     enum uncore_parameter parameter)
 {
+    if (*response->power_reference && uncore_parameter_is_of_power(parameter))
+        return "reference";
     return response->fitted[parameter] ? "fitted" : "assumed";
 }

@@ -45,15 +45,21 @@ struct uncore_residual {
 };
 
 struct uncore_response {
-    char reference[32]; /* the reference platform's name; empty for a machine's own sweep */
-    unsigned runs;      /* that it was fitted to; 0 when there is no response */
+    char reference[32];       /* the reference platform's name; empty for a machine's own sweep */
+    char power_reference[32]; /* whose power an own sweep without RAPL borrows; else empty */
+    unsigned runs;            /* that it was fitted to; 0 when there is no response */
     double min_ghz, max_ghz;
     double value[UNCORE_PARAMETERS];
     bool fitted[UNCORE_PARAMETERS]; /* else it rests more on an assumption than on the sweep */
     struct uncore_residual time, energy;
 };
 
-/* "fitted" or "assumed". */
+static inline bool uncore_parameter_is_of_power(enum uncore_parameter parameter)
+{
+    return parameter >= UNCORE_BASE_WATTS;
+}
+
+/* "fitted", "assumed", or "reference" for one of borrowed power. */
 const char *uncore_parameter_source(const struct uncore_response *response,
                                     enum uncore_parameter parameter);
 

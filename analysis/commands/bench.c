@@ -1,9 +1,13 @@
 #include "analysis/commands/command.h"
 #include "analysis/measure_aloud.h"
+#include "analysis/memory.h"
 #include "analysis/message.h"
+#include "analysis/model/uncore_sweep.h"
+#include "analysis/sweep_text.h"
 #include "microbench/machine_cache.h"
 #include "microbench/machine_file.h"
 #include "microbench/save_text.h"
+#include "preload/platform/clock.h"
 #include "preload/platform/printable.h"
 
 #include <ctype.h>
@@ -16,13 +20,22 @@
 #include <unistd.h>
 
 static const char help[] =
-    "Usage: ucprof bench [--quick] [--threads N] [-o FILE]\n"
+    "Usage: ucprof bench [--quick] [--threads N] [--sweep [--mode cap|pin] [--csv FILE]] [-o "
+    "FILE]\n"
     "Measures this machine's peak FLOP/s, bandwidths and latencies, from one thread up to all.\n"
     "The profile is cached for 'ucprof report', under $XDG_CACHE_HOME/ucprof or ~/.cache/ucprof.\n"
     "Run it on an idle machine of the kind that runs your program. It takes about 20 seconds.\n"
     "\n"
     "  --quick            take fewer samples, in at most 10 seconds\n"
     "  --threads N        use at most N threads (default: every CPU that this process may use)\n"
+    "  --sweep            also measure speed and power across the uncore's frequencies, in at "
+    "most\n"
+    "                     5 minutes (1 with --quick), so that caps rest on this machine's "
+    "response.\n"
+    "                     It needs the right to set the uncore and to read RAPL, and slows down\n"
+    "                     all else on the machine. The limits are put back however it ends.\n"
+    "  --mode cap|pin     lower only the maximum, as a plan does (default), or set both limits\n"
+    "  --csv FILE         also write the sweep's runs to FILE, for 'ucprof fit'\n"
     "  -o, --output FILE  also write the profile to FILE as JSON; '-' is standard output\n"
     "  -h, --help         print this text\n"
     "\n"
@@ -31,8 +44,9 @@ static const char help[] =
 
 struct request {
     struct measure_options options;
-    const char *output;
-    bool help;
+    const char *output, *csv, *mode_name;
+    enum uncore_mode mode;
+    bool sweep, help;
 };
 
 static bool parse_threads(const char *text, unsigned *threads)
@@ -43,14 +57,36 @@ static bool parse_threads(const char *text, unsigned *threads)
     return isdigit((unsigned char)*text) && !*end && number > 0 && number == *threads;
 }
 
+static bool is_standard_output(const char *path)
+{
+    struct stat named, standard;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
+            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
+}
+
+static int check_sweep_options(struct request *request)
+{
+    if (!request->sweep && (request->mode_name || request->csv))
+        return message_usage("bench", "%s needs --sweep", request->csv ? "--csv" : "--mode");
+    if (request->mode_name && strcmp(request->mode_name, sweep_modes[UNCORE_PIN]) == 0)
+        request->mode = UNCORE_PIN;
+    else if (request->mode_name && strcmp(request->mode_name, sweep_modes[UNCORE_CAP]) != 0)
+        return message_usage("bench", "--mode is cap or pin, not '%s'", request->mode_name);
+    if (request->csv && request->output &&
+        (paths_are_one_file(request->csv, request->output) ||
+         (is_standard_output(request->csv) && is_standard_output(request->output))))
+        return message_usage("bench", "--csv and -o need different files");
+    return EXIT_DONE;
+}
+
 static int parse_request(struct request *request, int argc, char **argv)
 {
     static const struct option options[] = {
-        {"quick", no_argument, NULL, 'q'},
-        {"threads", required_argument, NULL, 't'},
-        {"output", required_argument, NULL, 'o'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"quick", no_argument, NULL, 'q'},     {"threads", required_argument, NULL, 't'},
+        {"sweep", no_argument, NULL, 's'},     {"mode", required_argument, NULL, 'm'},
+        {"csv", required_argument, NULL, 'c'}, {"output", required_argument, NULL, 'o'},
+        {"help", no_argument, NULL, 'h'},      {0},
     };
     for (int option; (option = getopt_long(argc, argv, ":o:h", options, NULL)) != -1;) {
         switch (option) {
@@ -62,10 +98,18 @@ static int parse_request(struct request *request, int argc, char **argv)
                 return message_usage("bench", "--threads needs a whole number above 0, not '%s'",
                                      optarg);
             break;
+        case 's':
+            request->sweep = true;
+            break;
+        case 'm':
+            request->mode_name = optarg;
+            break;
         case 'o':
+        case 'c':
             if (!*optarg)
-                return message_usage("bench", "-o needs a file name");
-            request->output = optarg;
+                return message_usage("bench", "%s needs a file name",
+                                     option == 'o' ? "-o" : "--csv");
+            *(option == 'o' ? &request->output : &request->csv) = optarg;
             break;
         case 'h':
             request->help = true;
@@ -76,7 +120,7 @@ static int parse_request(struct request *request, int argc, char **argv)
     }
     if (optind < argc)
         return message_usage("bench", "unexpected argument '%s'", argv[optind]);
-    return EXIT_DONE;
+    return check_sweep_options(request);
 }
 
 static void print_figures(const double *figures, unsigned count)
@@ -131,24 +175,10 @@ static void print_summary(const struct machine *machine)
     print_roofs(machine);
     putchar('\n');
     print_widths(&machine->points[machine->point_count - 1]);
-}
-
-static bool is_standard_output(const char *path)
-{
-    struct stat named, standard;
-    return strcmp(path, "-") == 0 ||
-           (stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 &&
-            named.st_dev == standard.st_dev && named.st_ino == standard.st_ino);
-}
-
-static int print_json(const struct machine *machine)
-{
-    char *text = machine_format(machine);
-    if (!text)
-        return message_failed("out of memory; raise the memory limit");
-    fputs(text, stdout);
-    free(text);
-    return EXIT_DONE;
+    if (machine->sweep.count) {
+        putchar('\n');
+        sweep_print_summary(stdout, machine);
+    }
 }
 
 /* Returns whether the cache now has a profile at least as full as this one. */
@@ -163,9 +193,74 @@ static bool cache(const struct machine *machine)
         message("the profile is not cached: %s", failure.text);
     else if (result == MACHINE_CACHE_KEPT_FULLER)
         message("kept the fuller profile in %s; remove it to cache a lesser one", path);
+    else if (result == MACHINE_CACHE_ADDED_SWEEP)
+        message("added the sweep to the fuller profile in %s", path);
     else
         message("cached in %s", path);
     return result >= 0;
+}
+
+/* Whatever fails here, the machine keeps what was measured. */
+static int sweep(struct machine *machine, const struct request *request, uint64_t start_ns)
+{
+    struct sweep_options options = {request->options, request->mode,
+                                    (double)(clock_now_ns() - start_ns) / NS_PER_SECOND};
+    struct failure failure;
+    int status = EXIT_DONE;
+    if (measure_sweep_aloud(machine, options, &failure) < 0)
+        status = message_failed("%s", failure.text);
+    if (uncore_sweep_fit_own(machine, &failure) < 0)
+        return message_failed("the sweep cannot be fitted: %s", failure.text);
+    if (*machine->uncore.power_reference)
+        message("warning: only time was measured; power and energy are borrowed from the reference "
+                "platform %s",
+                machine->uncore.power_reference);
+    if (uncore_fit_is_poor(&machine->uncore))
+        message("warning: the fit is poor, so advice will have wide margins");
+    return status;
+}
+
+static bool is_file(const char *path)
+{
+    return path && !is_standard_output(path);
+}
+
+static int save_csv(const char *path, const char *csv)
+{
+    struct failure failure;
+    int result = save_text(path, csv);
+    if (result == 0)
+        return EXIT_DONE;
+    fail_to_save(&failure, path, -result);
+    return message_failed("%s", failure.text);
+}
+
+/* Files first: a closed pipe on standard output ends the process. */
+static int deliver(const struct machine *machine, const struct request *request)
+{
+    struct failure failure;
+    int status = EXIT_DONE;
+    char *csv = request->csv ? sweep_format_csv(&machine->sweep) : NULL;
+    if (request->csv && !csv)
+        status = message_failed("%s is not written, since there was no sweep", request->csv);
+    else if (is_file(request->csv))
+        status = save_csv(request->csv, csv);
+    if (is_file(request->output) && machine_save(machine, request->output, &failure) < 0)
+        status = message_failed("%s", failure.text);
+    if (!cache(machine) && !request->output)
+        status = EXIT_FAILED;
+
+    if (request->output && !is_file(request->output)) {
+        char *json = must_have(machine_format(machine));
+        fputs(json, stdout);
+        free(json);
+    } else if (request->csv && !is_file(request->csv)) {
+        fputs(csv ? csv : "", stdout);
+    } else {
+        print_summary(machine);
+    }
+    free(csv);
+    return status;
 }
 
 static int run_bench(int argc, char **argv)
@@ -179,23 +274,17 @@ static int run_bench(int argc, char **argv)
         return EXIT_DONE;
     }
 
-    struct machine machine;
     struct failure failure;
-    bool to_stdout = request.output && is_standard_output(request.output);
-    if (request.output && !to_stdout && save_text_check(request.output, &failure) < 0)
+    if ((is_file(request.output) && save_text_check(request.output, &failure) < 0) ||
+        (is_file(request.csv) && save_text_check(request.csv, &failure) < 0))
         return message_failed("%s", failure.text);
+    struct machine machine;
+    uint64_t start_ns = clock_now_ns();
     if (measure_aloud(&machine, request.options, &failure) < 0)
         return message_failed("%s", failure.text);
-
-    /* Files first: a closed pipe on standard output ends the process. */
-    if (request.output && !to_stdout && machine_save(&machine, request.output, &failure) < 0)
-        status = message_failed("%s", failure.text);
-    if (!cache(&machine) && !request.output)
-        status = EXIT_FAILED;
-    if (to_stdout)
-        return print_json(&machine);
-    print_summary(&machine);
-    return status;
+    if (request.sweep)
+        status = sweep(&machine, &request, start_ns);
+    return deliver(&machine, &request) ?: status;
 }
 
 COMMAND(bench, "measure this machine's roofs and latencies", run_bench);

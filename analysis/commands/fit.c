@@ -3,15 +3,16 @@
 #include "analysis/memory.h"
 #include "analysis/message.h"
 #include "analysis/model/uncore_roofs.h"
+#include "analysis/model/uncore_sweep.h"
 #include "analysis/report/machine_choice.h"
+#include "analysis/sweep_text.h"
 #include "microbench/machine_file.h"
+#include "microbench/save_text.h"
 
 #include <getopt.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char help[] =
     "Usage: ucprof fit [--machine FILE|NAME] [-o FILE] SWEEP.csv\n"
@@ -29,18 +30,11 @@ static const char help[] =
     "         ucprof fit --machine roofs.json -o node.json sweep.csv\n"
     "         ucprof report --machine node.json ucprof-traces\n";
 
-static const double poor_residual = 0.05, far_above_roof = 1.25;
+static const double far_above_roof = 1.25;
 
 struct request {
     const char *sweep_path, *machine_name, *output;
 };
-
-static bool same_file(const char *one, const char *other)
-{
-    struct stat first, second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
 
 static void warn_of_foreign_roofs(const struct sweep *sweep, const struct machine *machine,
                                   const char *machine_name)
@@ -103,22 +97,9 @@ static void warn(const struct machine *machine, const struct sweep *sweep,
         message("warning: the roofs are the sweep's highest rates, which may be far too low; add "
                 "--machine FILE, from 'ucprof bench -o FILE' on that machine");
     warn_of_lone_run(sweep);
-    if (fmax(machine->uncore.time.rms, machine->uncore.energy.rms) > poor_residual)
+    if (uncore_fit_is_poor(&machine->uncore))
         message("warning: the fit is poor, so advice will have wide margins; check the roofs, and "
                 "that rows with one name and thread count are the same work");
-}
-
-static void print_summary(const struct uncore_response *response)
-{
-    fprintf(stderr, "Fitted to %u runs from %g to %g GHz\n\n", response->runs, response->min_ghz,
-            response->max_ghz);
-    for (unsigned i = 0; i < UNCORE_PARAMETERS; i++)
-        fprintf(stderr, "%-16s %8.3f  %s\n", uncore_parameters[i].key, response->value[i],
-                uncore_parameter_source(response, i));
-    fprintf(stderr, "\nResidual in time    %.1f%% rms, %.1f%% at worst\n", 100 * response->time.rms,
-            100 * response->time.worst);
-    fprintf(stderr, "Residual in energy  %.1f%% rms, %.1f%% at worst\n", 100 * response->energy.rms,
-            100 * response->energy.worst);
 }
 
 static int fit(const struct sweep *sweep, const struct request *request)
@@ -127,7 +108,8 @@ static int fit(const struct sweep *sweep, const struct request *request)
     struct failure failure;
     if (find_roofs(&machine, sweep, request) != EXIT_DONE)
         return EXIT_FAILED;
-    if (uncore_fit(sweep, &machine, &machine.uncore, &failure) < 0)
+    uncore_sweep_collect(&machine.sweep, sweep);
+    if (uncore_sweep_fit(&machine, sweep, &failure) < 0)
         return message_failed("%s: %s", request->sweep_path, failure.text);
 
     if (!request->output || strcmp(request->output, "-") == 0) {
@@ -137,7 +119,7 @@ static int fit(const struct sweep *sweep, const struct request *request)
     } else if (machine_save(&machine, request->output, &failure) < 0) {
         return message_failed("%s", failure.text);
     }
-    print_summary(&machine.uncore);
+    sweep_print_summary(stderr, &machine);
     warn(&machine, sweep, request);
     return EXIT_DONE;
 }
@@ -165,7 +147,7 @@ static int run_fit(int argc, char **argv)
     if (argc - optind != 1)
         return message_usage("fit", "name one sweep, a CSV file");
     request.sweep_path = argv[optind];
-    if (request.output && same_file(request.output, request.sweep_path))
+    if (request.output && paths_are_one_file(request.output, request.sweep_path))
         return message_failed("%s is the sweep; write the profile to another file", request.output);
 
     struct sweep_csv csv;

@@ -60,6 +60,8 @@ static struct cap_point point_of(const struct uncore_response *response, const s
     double hit_time = unseen_hit_share * top->unseen_seconds / top->seconds;
     double time_margin = change_error * (time - 1) + 2 * response->time.rms * depth +
                          hit_time * response->value[UNCORE_LLC_SHARE] * stretch;
+    if (*response->power_reference)
+        change_error = reference_change_error;
     double power_margin = change_error * fabs(1 - power) + 2 * response->energy.rms * depth;
     return (struct cap_point){
         .ghz = total->ghz,

@@ -2,9 +2,11 @@
 
 #include "analysis/model/least_squares.h"
 #include "analysis/model/uncore_model.h"
+#include "analysis/model/uncore_reference.h"
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -218,7 +220,7 @@ static bool fit_stage(struct fit *fit)
     return true;
 }
 
-static void add_error(struct uncore_residual *residual, double error)
+void uncore_residual_add(struct uncore_residual *residual, double error)
 {
     residual->rms = hypot(residual->rms, error);
     residual->worst = fmax(residual->worst, fabs(error));
@@ -237,16 +239,26 @@ static void measure_residuals(const struct fit *fit)
         double time = uncore_time(response, CAP_FORM_KNEE, &top->load, ghz);
         double power = uncore_watts(response, CAP_FORM_KNEE, &top->load, ghz, time) /
                        uncore_watts(response, CAP_FORM_KNEE, &top->load, top->load.ghz, 1);
-        add_error(&response->time, time * top->row->seconds / run->row->seconds - 1);
-        add_error(&response->energy,
-                  time * power * top->row->package_joules / run->row->package_joules - 1);
+        uncore_residual_add(&response->time, time * top->row->seconds / run->row->seconds - 1);
+        uncore_residual_add(&response->energy,
+                            time * power * top->row->package_joules / run->row->package_joules - 1);
         predicted++;
     }
     response->time.rms /= sqrt(predicted);
     response->energy.rms /= sqrt(predicted);
 }
 
-static int fail_for_memory(struct failure *failure)
+/* Power is in shares of the range and the roofs, and so carries over as it is. */
+static void borrow_power(struct uncore_response *response, const struct uncore_response *lender)
+{
+    snprintf(response->power_reference, sizeof response->power_reference, "%s", lender->reference);
+    for (unsigned parameter = 0; parameter < UNCORE_PARAMETERS; parameter++)
+        if (uncore_parameter_is_of_power(parameter))
+            response->value[parameter] = lender->value[parameter];
+    response->energy = lender->energy;
+}
+
+int uncore_fit_out_of_memory(struct failure *failure)
 {
     return fail(failure, ENOMEM, "out of memory; fit fewer runs");
 }
@@ -267,10 +279,13 @@ static int fit_runs(struct fit *fit, const struct machine *machine, struct failu
         response->max_ghz = fmax(response->max_ghz, run->row->uncore_ghz);
         fit->mean_watts += run->row->package_joules / run->row->seconds / fit->count;
     }
-    for (fit->stage = 0; fit->stage < STAGES; fit->stage++)
+    bool has_power = !isnan(fit->mean_watts);
+    for (fit->stage = 0; fit->stage < (has_power ? STAGES : STAGE_POWER); fit->stage++)
         if (!fit_stage(fit))
-            return fail_for_memory(failure);
+            return uncore_fit_out_of_memory(failure);
     measure_residuals(fit);
+    if (!has_power)
+        borrow_power(response, uncore_reference_at(0)->response);
     if (fmax(response->time.worst, response->energy.worst) > UNCORE_MOST_RESIDUAL)
         return fail(failure, EINVAL,
                     "runs with one name and thread count differ too much to be the same work; "
@@ -287,10 +302,16 @@ int uncore_fit(const struct sweep *sweep, const struct machine *machine,
         .response = response,
     };
     if (!fit.runs)
-        return fail_for_memory(failure);
+        return uncore_fit_out_of_memory(failure);
     for (size_t i = 0; i < fit.count; i++)
         fit.runs[i].row = &sweep->rows[i];
     int result = fit_runs(&fit, machine, failure);
     free(fit.runs);
     return result;
+}
+
+bool uncore_fit_is_poor(const struct uncore_response *response)
+{
+    const double poor_residual = 0.05;
+    return fmax(response->time.rms, response->energy.rms) > poor_residual;
 }

@@ -9,7 +9,7 @@
 struct sweep_row {
     const char *name;
     unsigned threads;
-    double uncore_ghz, seconds, package_joules; /* all positive */
+    double uncore_ghz, seconds, package_joules; /* all positive; the last may be NAN */
     double dram_bytes;
     double flops, llc_bytes; /* NAN when unknown */
 };
@@ -25,10 +25,19 @@ bool sweep_same_series(const struct sweep_row *one, const struct sweep_row *othe
 struct cap_workload sweep_row_workload(const struct sweep_row *row, const struct machine *machine);
 
 /*
- * The machine gives the roofs at the highest frequency. Returns 0, -ENOMEM, or -EINVAL when no
+ * The machine gives the roofs at the highest frequency. Unless every row has its energy, power is
+ * borrowed from the default reference platform. Returns 0, -ENOMEM, or -EINVAL when no
  * series has three frequencies or the rows make no sense. The failure's text does not name a file.
  */
 int uncore_fit(const struct sweep *sweep, const struct machine *machine,
                struct uncore_response *response, struct failure *failure);
+
+/* Returns -ENOMEM. */
+int uncore_fit_out_of_memory(struct failure *failure);
+
+bool uncore_fit_is_poor(const struct uncore_response *response);
+
+/* Adds a relative error. The caller divides `rms` by the root of their number in the end. */
+void uncore_residual_add(struct uncore_residual *residual, double error);
 
 #endif

@@ -90,3 +90,9 @@ const char *uncore_basis(const struct uncore_response *response)
 {
     return *response->reference ? "reference" : "measured";
 }
+
+const char *uncore_power_reference(const struct uncore_response *response)
+{
+    const char *name = *response->reference ? response->reference : response->power_reference;
+    return *name ? name : NULL;
+}

@@ -30,4 +30,8 @@ const struct uncore_response *uncore_response_of(const struct machine *machine);
 /* "measured" or "reference". In the second case response->reference names the platform. */
 const char *uncore_basis(const struct uncore_response *response);
 
+/* The platform whose power the response uses, or NULL if that was measured on the machine. A sweep
+ * without RAPL has the basis "measured", and borrows its power all the same. */
+const char *uncore_power_reference(const struct uncore_response *response);
+
 #endif

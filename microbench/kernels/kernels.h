@@ -20,6 +20,11 @@ enum {
  * The others compute c += operand in half of the chains and c *= operand in the rest. */
 typedef void flop_loop(void *chains, const void *operand, uint64_t rounds);
 
+/* Does `blocks` times: loads from each of the next `lines` cache lines, then does `rounds` rounds
+ * of a flop_loop. Nothing waits for the loads, so the two overlap. All counts are positive. */
+typedef void mixed_loop(void *chains, const void *operand, uint64_t rounds, const void *memory,
+                        uint64_t lines, uint64_t blocks);
+
 struct flop_kernel {
     flop_loop *run;
     unsigned needs; /* for cpu_offers */
@@ -27,6 +32,7 @@ struct flop_kernel {
     enum trace_width width;
     bool fused;
     unsigned chains;
+    mixed_loop *mix;
 };
 
 /* Every ordinary store goes to a line that was just read. The traffic is thus the same at each

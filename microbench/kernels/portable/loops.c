@@ -3,6 +3,7 @@
 #include "microbench/kernels/kernels.h"
 
 #include "preload/platform/array.h"
+#include "preload/platform/caches.h"
 
 typedef double double_vector __attribute__((vector_size(16)));
 typedef float float_vector __attribute__((vector_size(16)));
@@ -26,17 +27,33 @@ typedef float float_vector __attribute__((vector_size(16)));
 #define ADVANCE(i) (chain[i] += chain[i] * factor)
 #define PUT_BACK(i) (stored[stride * (i)] = chain[i])
 
-#define FLOP_LOOP(name, type)                                                                 \
-    static void name(void *chains, const void *operand, uint64_t rounds)                      \
-    {                                                                                         \
-        typedef type element;                                                                 \
-        const size_t stride = VECTOR_BYTES_MAX / sizeof(element);                             \
-        element *stored = chains, factor = *(const element *)operand, chain[FLOP_CHAINS_MAX]; \
-        EACH_CHAIN(FETCH);                                                                    \
-        while (rounds--) {                                                                    \
-            EACH_CHAIN(ADVANCE);                                                              \
-        }                                                                                     \
-        EACH_CHAIN(PUT_BACK);                                                                 \
+#define FETCH_CHAINS(type)                                                                \
+    typedef type element;                                                                 \
+    const size_t stride = VECTOR_BYTES_MAX / sizeof(element);                             \
+    element *stored = chains, factor = *(const element *)operand, chain[FLOP_CHAINS_MAX]; \
+    EACH_CHAIN(FETCH)
+
+#define FLOP_LOOP(name, type)                                                     \
+    static void name(void *chains, const void *operand, uint64_t rounds)          \
+    {                                                                             \
+        FETCH_CHAINS(type);                                                       \
+        while (rounds--) {                                                        \
+            EACH_CHAIN(ADVANCE);                                                  \
+        }                                                                         \
+        EACH_CHAIN(PUT_BACK);                                                     \
+    }                                                                             \
+    static void mixed_##name(void *chains, const void *operand, uint64_t rounds,  \
+                             const void *memory, uint64_t lines, uint64_t blocks) \
+    {                                                                             \
+        FETCH_CHAINS(type);                                                       \
+        for (const volatile char *at = memory; blocks--;) {                       \
+            for (uint64_t line = 0; line < lines; line++, at += CACHE_LINE_BYTES) \
+                (void)*at;                                                        \
+            for (uint64_t round = 0; round < rounds; round++) {                   \
+                EACH_CHAIN(ADVANCE);                                              \
+            }                                                                     \
+        }                                                                         \
+        EACH_CHAIN(PUT_BACK);                                                     \
     }
 
 FLOP_LOOP(flops_scalar_dp, double)
@@ -45,10 +62,10 @@ FLOP_LOOP(flops_128_dp, double_vector)
 FLOP_LOOP(flops_128_sp, float_vector)
 
 const struct flop_kernel flop_kernels[] = {
-    {flops_scalar_dp, 0, TRACE_DOUBLE, TRACE_SCALAR, true, FLOP_CHAINS_MAX},
-    {flops_scalar_sp, 0, TRACE_SINGLE, TRACE_SCALAR, true, FLOP_CHAINS_MAX},
-    {flops_128_dp, 0, TRACE_DOUBLE, TRACE_128_BITS, true, FLOP_CHAINS_MAX},
-    {flops_128_sp, 0, TRACE_SINGLE, TRACE_128_BITS, true, FLOP_CHAINS_MAX},
+    {flops_scalar_dp, 0, TRACE_DOUBLE, TRACE_SCALAR, true, FLOP_CHAINS_MAX, mixed_flops_scalar_dp},
+    {flops_scalar_sp, 0, TRACE_SINGLE, TRACE_SCALAR, true, FLOP_CHAINS_MAX, mixed_flops_scalar_sp},
+    {flops_128_dp, 0, TRACE_DOUBLE, TRACE_128_BITS, true, FLOP_CHAINS_MAX, mixed_flops_128_dp},
+    {flops_128_sp, 0, TRACE_SINGLE, TRACE_128_BITS, true, FLOP_CHAINS_MAX, mixed_flops_128_sp},
 };
 const unsigned flop_kernel_count = ARRAY_LENGTH(flop_kernels);
 

@@ -1,4 +1,5 @@
 /* The flop_loop functions: %rdi chains, %rsi operand, %rdx rounds.
+ * The mixed_loop functions also have %rcx memory, %r8 lines, %r9 blocks.
  * Fourteen chains cover two pipes with a latency of up to seven cycles. */
 #include "microbench/kernels/x86/function.inc"
 
@@ -25,12 +26,22 @@
         split_pair \v, \type, \register, 12, 13
 .endm
 
-.macro flop_loop name, round, v, type, register
-begin_function \name
+.macro fetch_chains v, register
         \v\()movaps (%rsi), %\register\()15
 .irp chain, CHAINS
         \v\()movaps 64 * \chain(%rdi), %\register\chain
 .endr
+.endm
+
+.macro put_back_chains v, register
+.irp chain, CHAINS
+        \v\()movaps %\register\chain, 64 * \chain(%rdi)
+.endr
+.endm
+
+.macro flop_loop name, round, v, type, register
+begin_function \name
+        fetch_chains \v, \register
         .p2align 6
 1:
 .rept 4
@@ -38,10 +49,25 @@ begin_function \name
 .endr
         sub $4, %rdx
         ja 1b
-.irp chain, CHAINS
-        \v\()movaps %\register\chain, 64 * \chain(%rdi)
-.endr
+        put_back_chains \v, \register
 end_function \name, \v
+
+begin_function mixed_\name
+        fetch_chains \v, \register
+        .p2align 6
+1:      mov %r8, %rax
+2:      \v\()movaps (%rcx), %\register\()14
+        add $64, %rcx
+        dec %rax
+        jnz 2b
+        mov %rdx, %rax
+3:      \round \v, \type, \register
+        dec %rax
+        jnz 3b
+        dec %r9
+        jnz 1b
+        put_back_chains \v, \register
+end_function mixed_\name, \v
 .endm
 
 .macro both_precisions name, round, v, shape, register

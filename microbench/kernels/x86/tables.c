@@ -31,10 +31,12 @@ bool cpu_offers(unsigned needs)
     ROW(flops_fused_256, FMA, TRACE_256_BITS, true)    \
     ROW(flops_fused_512, AVX512, TRACE_512_BITS, true)
 
-#define DECLARE_FLOP_LOOPS(name, needs, width, fused) flop_loop name##_dp, name##_sp;
-#define FLOP_KERNELS(name, needs, width, fused)             \
-    {name##_dp, needs, TRACE_DOUBLE, width, fused, CHAINS}, \
-        {name##_sp, needs, TRACE_SINGLE, width, fused, CHAINS},
+#define DECLARE_FLOP_LOOPS(name, needs, width, fused) \
+    flop_loop name##_dp, name##_sp;                   \
+    mixed_loop mixed_##name##_dp, mixed_##name##_sp;
+#define FLOP_KERNELS(name, needs, width, fused)                                \
+    {name##_dp, needs, TRACE_DOUBLE, width, fused, CHAINS, mixed_##name##_dp}, \
+        {name##_sp, needs, TRACE_SINGLE, width, fused, CHAINS, mixed_##name##_sp},
 
 FOR_EACH_FLOP_LOOP(DECLARE_FLOP_LOOPS)
 

@@ -5,6 +5,7 @@
 #include "preload/platform/caches.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -59,6 +60,31 @@ static void flop_kernels_do_the_declared_flops(void **state)
                              flops_per_round(&flop_kernels[i]));
     assert_non_null(best_flop_kernel(TRACE_DOUBLE, TRACE_SCALAR));
     assert_non_null(best_flop_kernel(TRACE_SINGLE, TRACE_128_BITS));
+}
+
+/* A page that was never touched is not resident, which shows exactly how far the loads went. */
+static void mixed_kernels_do_the_same_flops_and_read_their_lines(void **state)
+{
+    (void)state;
+    size_t page = sysconf(_SC_PAGESIZE);
+    for (const struct flop_kernel *kernel = flop_kernels; kernel < flop_kernels + flop_kernel_count;
+         kernel++) {
+        if (!cpu_offers(kernel->needs))
+            continue;
+        char *memory = mmap(NULL, 5 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        madvise(memory, 5 * page, MADV_NOHUGEPAGE);
+        union lanes operand;
+        memset(&operand, 0x3f, sizeof operand);
+        union lanes plain = operand, mixed = operand;
+        kernel->run(&plain, &operand, 24);
+        kernel->mix(&mixed, &operand, 3, memory, page / CACHE_LINE_BYTES / 2, 8);
+        assert_memory_equal(&plain, &mixed, sizeof plain);
+        unsigned char resident[5];
+        assert_int_equal(mincore(memory, 5 * page, resident), 0);
+        for (unsigned i = 0; i < 5; i++)
+            assert_int_equal(resident[i] & 1, i < 4);
+        munmap(memory, 5 * page);
+    }
 }
 
 static void widest_kernels_count_every_lane(void **state)
@@ -146,6 +172,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flop_kernels_do_the_declared_flops),
+        cmocka_unit_test(mixed_kernels_do_the_same_flops_and_read_their_lines),
         cmocka_unit_test(widest_kernels_count_every_lane),
         cmocka_unit_test(memory_kernels_reach_every_element_and_no_more),
         cmocka_unit_test(load_kernels_touch_every_page),

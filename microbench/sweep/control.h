@@ -1,0 +1,30 @@
+/* Takes the uncore through its range, and measures at each frequency that the planner asks for. */
+#ifndef UCPROF_MICROBENCH_SWEEP_CONTROL_H
+#define UCPROF_MICROBENCH_SWEEP_CONTROL_H
+
+#include "microbench/measure.h"
+#include "preload/platform/uncore/uncore.h"
+
+struct sweep_instrument {
+    cpu_set_t cpus; /* that its kernels run on */
+    struct sweep_sample (*measure)(void *context, enum sweep_kernel kernel, double seconds);
+    double (*now)(void *context); /* in seconds */
+    void *context;
+};
+
+struct sweep_options {
+    struct measure_options measure; /* a step's name includes the time left */
+    enum uncore_mode mode;
+    double seconds_used; /* of the time limit, before the sweep began */
+};
+
+extern const char *const sweep_modes[2]; /* by enum uncore_mode */
+
+/* Where the uncore cannot be set, or does not obey, this warns why and measures one point without
+ * a frequency. Returns 0, or -errno if the limits could not be put back; the sweep is good then
+ * too.
+ */
+int sweep_run(struct uncore_sweep *sweep, const struct sweep_instrument *instrument,
+              const struct sweep_options *options, struct failure *failure);
+
+#endif

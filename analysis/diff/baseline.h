@@ -1,0 +1,21 @@
+/* A snapshot as JSON, which outlives the binary that named its regions. The keys are those of the
+ * JSON report, so one reader takes both. */
+#ifndef UCPROF_ANALYSIS_DIFF_BASELINE_H
+#define UCPROF_ANALYSIS_DIFF_BASELINE_H
+
+#include "analysis/diff/snapshot.h"
+#include "analysis/formats/json_document.h"
+#include "analysis/output_stream.h"
+
+bool baseline_is_json(const char *path);
+
+/* Fills in a snapshot from its path. Returns 0 or -errno. */
+int baseline_read(struct snapshot *snapshot, struct failure *failure);
+
+/* Of a snapshot. */
+output_writer baseline_write;
+
+/* Null for NULL. */
+json_t *baseline_region_json(const struct snapshot_region *region);
+
+#endif

@@ -1,0 +1,162 @@
+#include "analysis/diff/gate.h"
+
+#include "analysis/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Keeps a rise of exactly the limit from failing by rounding. */
+static const double rounding = 1e-12;
+
+static bool is_judged(const struct gate *gate, enum metric metric)
+{
+    return !isnan(gate->limits[metric]);
+}
+
+static bool differ(const char *one, const char *other)
+{
+    return strcmp(one ?: "", other ?: "") != 0;
+}
+
+/* Why a figure cannot be judged, or NULL. */
+static const char *flaw_of(const struct snapshot_region *region, enum metric metric)
+{
+    if (isnan(region->values[metric]))
+        return "the figure is unknown; profile with UCPROF_COUNTERS=software, or choose other "
+               "--metrics";
+    if (metric != METRIC_TIME)
+        return region->partial ? "it is only partly counted; 'ucprof report' says why" : NULL;
+    if (differ(region->time_source, time_source_keys[TIME_MEASURED]) &&
+        differ(region->time_source, time_source_keys[TIME_FROM_CSV]))
+        return "counting slowed it; profile with 'ucprof run --two-pass'";
+    return NULL;
+}
+
+/* Names the first region with a flaw. Returns whether there is none. */
+static bool check_figures(struct comparison *comparison, const struct snapshot *side,
+                          enum metric metric)
+{
+    const struct snapshot_region *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < side->region_count; i++)
+        if (flaw_of(&side->regions[i], metric) && count++ == 0)
+            first = &side->regions[i];
+    if (!first)
+        return true;
+    char *others = count > 1 ? format_text(" and %zu more", count - 1) : copy_text("");
+    text_list_add(&comparison->obstacles, "%s of %s%s in %s: %s", metric_names[metric].title,
+                  first->name, others, side->path, flaw_of(first, metric));
+    free(others);
+    return false;
+}
+
+/* Returns whether both sides got the metric in the same way. */
+static bool check_sources(struct comparison *comparison, enum metric metric)
+{
+    const struct snapshot *sides = comparison->sides;
+    const char *title = metric_names[metric].title;
+    for (size_t i = 0; i < comparison->pairs.count; i++) {
+        const struct region_pair *pair = &comparison->pairs.items[i];
+        if (!pair->matched_by || metric == METRIC_TIME)
+            continue;
+        const char *before = metric_source(pair->regions[BEFORE], metric);
+        const char *after = metric_source(pair->regions[AFTER], metric);
+        if (before && after && differ(before, after)) {
+            text_list_add(&comparison->obstacles,
+                          "%s: the source was %s and is now %s; set UCPROF_COUNTERS alike", title,
+                          before, after);
+            return false;
+        }
+        if (metric > METRIC_BYTES && !differ(before, "simulated") && !differ(after, "simulated") &&
+            differ(sides[BEFORE].caches, sides[AFTER].caches)) {
+            text_list_add(&comparison->obstacles,
+                          "%s: the simulated caches were %s and are now %s; set UCPROF_CACHE alike",
+                          title, sides[BEFORE].caches ?: "not recorded",
+                          sides[AFTER].caches ?: "not recorded");
+            return false;
+        }
+    }
+    return true;
+}
+
+static void judge_figure(struct comparison *comparison, const struct region_pair *pair,
+                         enum metric metric)
+{
+    if (comparison_change(comparison, pair, metric) > comparison->gate.limits[metric] + rounding)
+        *APPEND(comparison->excesses, comparison->excess_count) = (struct excess){pair, metric};
+}
+
+static bool is_notable(const struct comparison *comparison, const struct region_pair *pair,
+                       enum metric metric, const double totals[SIDES])
+{
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        double value = comparison_value(comparison, pair, side, metric);
+        if (value > 0 && !(value < comparison->gate.least_share * totals[side]))
+            return true;
+    }
+    return false;
+}
+
+static void judge_metric(struct comparison *comparison, enum metric metric, bool *is_notable_pair)
+{
+    bool all_sound = true;
+    double totals[SIDES];
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        all_sound &= check_figures(comparison, &comparison->sides[side], metric);
+        totals[side] = snapshot_total(&comparison->sides[side], metric);
+    }
+    bool is_comparable = check_sources(comparison, metric);
+    if (is_comparable && all_sound && isnan(totals[BEFORE] + totals[AFTER]))
+        text_list_add(&comparison->obstacles, "%s: the total is unknown; save the baseline again",
+                      metric_names[metric].title);
+    if (is_comparable && all_sound)
+        judge_figure(comparison, NULL, metric);
+    for (size_t i = 0; i < comparison->pairs.count; i++) {
+        const struct region_pair *pair = &comparison->pairs.items[i];
+        if (!is_notable(comparison, pair, metric, totals))
+            continue;
+        is_notable_pair[i] = true;
+        if (is_comparable && pair->matched_by && !flaw_of(pair->regions[BEFORE], metric) &&
+            !flaw_of(pair->regions[AFTER], metric))
+            judge_figure(comparison, pair, metric);
+    }
+}
+
+static void check_coverage(struct comparison *comparison, const bool *is_notable_pair)
+{
+    size_t matched = 0, nameless = 0;
+    for (size_t i = 0; i < comparison->pairs.count; i++) {
+        const struct region_pair *pair = &comparison->pairs.items[i];
+        matched += pair->matched_by != NULL;
+        comparison->unjudged_regions += !pair->matched_by || !is_notable_pair[i];
+        nameless +=
+            !pair->matched_by && is_notable_pair[i] && !snapshot_region_is_named(pair_latest(pair));
+    }
+    if (nameless)
+        text_list_add(&comparison->obstacles,
+                      "regions without a name cannot be matched; " LOST_NAME_CURE);
+    else if (matched == 0)
+        text_list_add(&comparison->obstacles,
+                      "no region is in both runs; compare runs of one program");
+    for (const struct snapshot *side = comparison->sides; side < comparison->sides + SIDES; side++)
+        for (size_t i = 0; i < side->gaps.count; i++)
+            text_list_add(&comparison->obstacles, "%s; profile again", side->gaps.items[i]);
+    if (islessgreater(comparison->sides[BEFORE].processes, comparison->sides[AFTER].processes))
+        text_list_add(&comparison->obstacles,
+                      "the runs differ in their number of processes; keep one run in each folder");
+}
+
+void gate_judge(struct comparison *comparison)
+{
+    bool *is_notable_pair = allocate_zeroed(comparison->pairs.count, sizeof(bool));
+    for (enum metric metric = 0; metric < METRICS; metric++)
+        if (is_judged(&comparison->gate, metric))
+            judge_metric(comparison, metric, is_notable_pair);
+    check_coverage(comparison, is_notable_pair);
+    free(is_notable_pair);
+    if (comparison->excess_count)
+        comparison->verdict = VERDICT_FAIL;
+    else
+        comparison->verdict = comparison->obstacles.count ? VERDICT_UNKNOWN : VERDICT_PASS;
+}

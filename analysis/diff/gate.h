@@ -1,0 +1,12 @@
+/* Decides whether a run has regressed. What it cannot judge never passes. */
+#ifndef UCPROF_ANALYSIS_DIFF_GATE_H
+#define UCPROF_ANALYSIS_DIFF_GATE_H
+
+#include "analysis/diff/comparison.h"
+
+#define LOST_NAME_CURE "build with -g, and use 'ucprof diff --save' before rebuilding"
+
+/* Fills in the verdict and its reasons. */
+void gate_judge(struct comparison *comparison);
+
+#endif

@@ -1,0 +1,9 @@
+/* The forms in which a comparison can be printed. */
+#ifndef UCPROF_ANALYSIS_DIFF_PRINT_H
+#define UCPROF_ANALYSIS_DIFF_PRINT_H
+
+#include "analysis/output_stream.h"
+
+output_writer diff_print_text, diff_print_json, diff_print_html;
+
+#endif

@@ -1,0 +1,165 @@
+#include "analysis/diff/snapshot.h"
+
+#include "analysis/commands/command.h"
+#include "analysis/diff/baseline.h"
+#include "analysis/memory.h"
+#include "analysis/message.h"
+#include "analysis/report/deliver.h"
+#include "analysis/trace/walk.h"
+#include "preload/platform/printable.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+const struct metric_names metric_names[METRICS] = {
+    {"time", "Time"},   {"flops", "FLOPs"},   {"instructions", "Instructions"}, {"l1", "L1 bytes"},
+    {"l2", "L2 bytes"}, {"llc", "LLC bytes"}, {"dram", "DRAM bytes"},
+};
+
+/* What a gate needs from the traces and a report does not keep. */
+struct survey {
+    struct snapshot *snapshot;
+    const struct report *report;
+    unsigned traces, counted_traces;
+};
+
+const char *snapshot_keep(struct snapshot *snapshot, const char *text)
+{
+    if (!text || !*text)
+        return NULL;
+    text_list_add(&snapshot->texts, "%s", text);
+    char *kept = snapshot->texts.items[snapshot->texts.count - 1];
+    make_printable(kept); /* as in a baseline, so that the two match */
+    return kept;
+}
+
+static struct snapshot_region take_region(struct snapshot *snapshot,
+                                          const struct report_region *region)
+{
+    const struct construct *construct = region->construct;
+    const struct counts *counts = &region->total.counts;
+    struct snapshot_region taken = {
+        .name = snapshot_keep(snapshot, construct->name) ?: "?",
+        .file = snapshot_keep(snapshot, construct->directive.file),
+        .build_id = snapshot_keep(snapshot, construct->build_id),
+        .line = construct->directive.line,
+        .offset = construct->offset ? (double)construct->offset : NAN,
+        .calls = region->total.calls,
+        .threads = region->total.threads,
+        .values = {region->seconds, counts->flops, region->total.hardware.instructions},
+        .time_source = time_source_keys[region->time_source],
+        .flops_source = snapshot_keep(snapshot, counts->flops_source),
+        .cache_source = snapshot_keep(snapshot, counts->cache_source),
+        .dram_source = snapshot_keep(snapshot, counts->bytes_source),
+        .partial = counts_partial(counts),
+        .intensity = region->position.intensity,
+        .gflops = region->position.gflops,
+        .bound = region->position.bound,
+    };
+    memcpy(&taken.values[METRIC_BYTES], counts->bytes, sizeof counts->bytes);
+    return taken;
+}
+
+/* A report has the instructions that a PMU counted, but not those of the software source. */
+static void add_instructions(struct survey *survey, const struct trace_summary *summary,
+                             const struct summary_region *region)
+{
+    const struct report *report = survey->report;
+    double count = region->counters[TRACE_INSTRUCTIONS];
+    if (count == 0 || strcmp(summary->info[INFO_FLOPS_SOURCE], "software") != 0)
+        return;
+    const struct construct *construct =
+        catalog_construct(report->catalog, summary_construct(summary, region, report->catalog));
+    for (size_t i = 0; i < report->region_count; i++) {
+        double *sum = &survey->snapshot->regions[i].values[METRIC_INSTRUCTIONS];
+        if (report->regions[i].construct == construct)
+            *sum = fmax(0, *sum) + count;
+    }
+}
+
+static void survey_trace(void *context, const char *path, const struct trace_summary *summary)
+{
+    struct survey *survey = context;
+    struct snapshot *snapshot = survey->snapshot;
+    survey->traces++;
+    survey->counted_traces += summary_source(summary, INFO_FLOPS_SOURCE) ||
+                              summary_source(summary, INFO_BYTES_SOURCE) ||
+                              *summary->info[INFO_PMU_PRESET];
+    if (summary->ending.damage || !summary->ending.complete || summary->lost_events)
+        text_list_add(&snapshot->gaps, "%s holds only a part of its run", path);
+    snapshot->caches =
+        snapshot->caches ?: snapshot_keep(snapshot, summary->info[INFO_MODEL_CACHES]);
+    for (size_t i = 0; i < summary->region_count; i++)
+        add_instructions(survey, summary, &summary->regions[i]);
+}
+
+static void take_report(struct snapshot *snapshot, const struct report *report)
+{
+    snapshot->command = snapshot_keep(snapshot, report->command);
+    snapshot->processes = report->process_count;
+    snapshot->seconds_in_regions = report->seconds - fmax(0, report->seconds_outside);
+    for (size_t i = 0; i < report->region_count; i++)
+        *APPEND(snapshot->regions, snapshot->region_count) =
+            take_region(snapshot, &report->regions[i]);
+    if (report->region_count)
+        snapshot->roofs = report->regions[0].roofs;
+    for (size_t i = 0; i < report->warnings.count; i++)
+        text_list_add(&snapshot->warnings, "%s", report->warnings.items[i]);
+
+    struct survey survey = {.snapshot = snapshot, .report = report};
+    if (trace_walk(snapshot->path, survey_trace, &survey) > 0 && survey.traces > 0)
+        text_list_add(&snapshot->gaps, "some traces in %s cannot be read", snapshot->path);
+    if (survey.counted_traces > 0 && survey.counted_traces < report->process_count)
+        text_list_add(&snapshot->gaps, "some processes in %s ran without counters", snapshot->path);
+}
+
+int snapshot_load(struct snapshot *snapshot, const char *path, const struct report_request *request)
+{
+    *snapshot = (struct snapshot){.path = path, .roofs = roofs_unknown(0)};
+    if (baseline_is_json(path)) {
+        struct failure failure;
+        return baseline_read(snapshot, &failure) < 0 ? message_failed("%s", failure.text)
+                                                     : EXIT_DONE;
+    }
+    struct report_request own = *request;
+    own.inputs.paths = (struct text_list){1, (char **)&path};
+    struct report report;
+    int status = report_build(&report, &own);
+    if (status == EXIT_DONE)
+        take_report(snapshot, &report);
+    report_free(&report);
+    return status;
+}
+
+bool snapshot_region_is_named(const struct snapshot_region *region)
+{
+    return !strstr(region->name, "+0x") && strncmp(region->name, "0x", 2) != 0;
+}
+
+const char *metric_source(const struct snapshot_region *region, enum metric metric)
+{
+    if (metric == METRIC_TIME)
+        return region->time_source;
+    if (metric < METRIC_BYTES)
+        return region->flops_source;
+    return metric == METRIC_DRAM ? region->dram_source : region->cache_source;
+}
+
+double snapshot_total(const struct snapshot *snapshot, enum metric metric)
+{
+    if (metric == METRIC_TIME)
+        return snapshot->seconds_in_regions;
+    double total = 0;
+    for (size_t i = 0; i < snapshot->region_count; i++)
+        total += snapshot->regions[i].values[metric];
+    return total;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    free(snapshot->regions);
+    text_list_free(&snapshot->gaps);
+    text_list_free(&snapshot->warnings);
+    text_list_free(&snapshot->texts);
+}

@@ -1,0 +1,26 @@
+/* The words for a comparison that the text and the page share. */
+#ifndef UCPROF_ANALYSIS_DIFF_WORDING_H
+#define UCPROF_ANALYSIS_DIFF_WORDING_H
+
+#include "analysis/diff/comparison.h"
+#include "analysis/formats/layout.h"
+
+extern const char change_legend[];
+
+/* "+12.5%", marked as change_legend says. The pair is NULL for the total. */
+struct cell change_cell(const struct comparison *comparison, const struct region_pair *pair,
+                        enum metric metric);
+
+struct cell value_cell(const struct comparison *comparison, const struct region_pair *pair,
+                       enum side side, enum metric metric);
+
+/* The bound and its change, or "new" or "gone". */
+struct cell bound_cell(const struct region_pair *pair);
+
+/* Adds a line that says where a side's figures came from. */
+void describe_side(struct text_list *lines, const struct snapshot *side);
+
+/* Adds the verdict, and then its reasons. */
+void describe_gate(struct text_list *lines, const struct comparison *comparison);
+
+#endif

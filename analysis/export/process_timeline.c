@@ -1,0 +1,327 @@
+#include "analysis/export/process_timeline.h"
+
+#include "analysis/formats/wording.h"
+#include "analysis/memory.h"
+#include "analysis/trace/walk.h"
+#include "preload/platform/array.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum rate {
+    RATE_FLOPS,
+    RATE_DRAM,
+    RATE_UNCOUNTED, /* threads whose work is missing from those two */
+    RATE_CONTROLLERS,
+    RATES,
+};
+
+/* What one of the trace's regions gives to each of its events. Unknown values are NAN. */
+struct region_plan {
+    char *quoted_title;
+    bool has_flops;
+    double dram_per_l1_byte; /* its part of the cache model's total */
+    double controller_gbs;   /* the mean, for calls without a reading of their own */
+    double cap_ghz;
+};
+
+struct timeline {
+    struct event_writer *writer;
+    const struct timeline_process *process;
+    const struct timeline_options *options;
+    struct region_plan *regions;
+    bool *is_named; /* by track */
+    struct rate_track rates[RATES];
+    bool has_uncounted, has_controllers;
+    char *quoted_cap_name;
+    double cap_ghz; /* the last one written */
+    size_t open_count;
+    struct trace_event *open_calls;
+};
+
+static bool is_source(const struct trace_summary *summary, enum summary_info key, const char *name)
+{
+    return strcmp(summary->info[key], name) == 0;
+}
+
+static double recommended_cap(const struct report *report, const struct construct *construct)
+{
+    for (size_t i = 0; i < report->region_count; i++)
+        if (report->regions[i].construct == construct && report->regions[i].cap)
+            return report->regions[i].cap->best.ghz;
+    return report->response ? report->response->max_ghz : NAN;
+}
+
+/* Each of a PMU's figures can be missing on its own. */
+static bool is_covered(const struct trace_summary *summary, const struct summary_region *region,
+                       enum trace_figure figure)
+{
+    return !*summary->info[INFO_PMU_PRESET] || hardware_covers(region, figure);
+}
+
+static double dram_per_l1_byte(const struct trace_summary *summary,
+                               const struct summary_region *region)
+{
+    double l1_bytes = region->counters[TRACE_L1_BYTES];
+    if (!summary_source(summary, INFO_BYTES_SOURCE) ||
+        !is_covered(summary, region, TRACE_FIGURE_DRAM))
+        return NAN;
+    if (l1_bytes == 0 || !is_source(summary, INFO_BYTES_SOURCE, "simulated"))
+        return 0;
+    return region->has_traffic ? (double)region->traffic.dram_bytes / l1_bytes : NAN;
+}
+
+static struct region_plan plan_region(const struct trace_summary *summary,
+                                      const struct summary_region *region,
+                                      const struct report *report)
+{
+    const struct construct *construct =
+        catalog_construct(report->catalog, summary_construct(summary, region, report->catalog));
+    bool is_counted = !(region->entry.flags & TRACE_REGION_UNCOUNTED);
+    char *title = region_title(construct);
+    struct region_plan plan = {
+        .quoted_title = events_quote(title),
+        .has_flops = is_counted && summary_source(summary, INFO_FLOPS_SOURCE) &&
+                     is_covered(summary, region, TRACE_FIGURE_FLOPS),
+        .dram_per_l1_byte = is_counted ? dram_per_l1_byte(summary, region) : NAN,
+        .controller_gbs =
+            region->counters[TRACE_CONTROLLER_BYTES] / region->counters[TRACE_CONTROLLER_NS],
+        .cap_ghz = recommended_cap(report, construct),
+    };
+    free(title);
+    return plan;
+}
+
+static double counter_of(const struct trace_event *event, enum trace_counter counter)
+{
+    return event->mask >> counter & 1 ? (double)event->counters[counter] : 0;
+}
+
+static double flops_of(const struct trace_event *event)
+{
+    double flops = 0;
+    for (uint64_t mask = event->mask; mask; mask &= mask - 1)
+        if (trace_counts_flops(__builtin_ctzll(mask)))
+            flops += counter_of(event, __builtin_ctzll(mask));
+    return flops;
+}
+
+/* Calls have tracks of their own: viewers drop slices that overlap without nesting. */
+static unsigned track_of(struct timeline *timeline, const struct trace_event *event)
+{
+    bool is_share = event->flags & TRACE_EVENT_SHARE;
+    unsigned track = 2 * event->thread + 1 + is_share;
+    if (!timeline->is_named[track]) {
+        char *name = format_text(is_share ? "thread #%u work" : "thread #%u calls", event->thread);
+        events_name_track(timeline->writer, track, name);
+        free(name);
+        timeline->is_named[track] = true;
+    }
+    return track;
+}
+
+static void write_call(struct timeline *timeline, const struct trace_event *call, struct span span,
+                       bool is_unfinished)
+{
+    const struct region_plan *plan = &timeline->regions[call->region];
+    const struct slice_argument arguments[] = {
+        {"threads", call->team},
+        {"unfinished", is_unfinished ? 1 : NAN},
+    };
+    events_slice(timeline->writer, track_of(timeline, call), "call", plan->quoted_title, span,
+                 arguments, ARRAY_LENGTH(arguments));
+    if (call->flags & TRACE_EVENT_NESTED)
+        return;
+    double read_ns = counter_of(call, TRACE_CONTROLLER_NS);
+    double gbs =
+        read_ns > 0 ? counter_of(call, TRACE_CONTROLLER_BYTES) / read_ns : plan->controller_gbs;
+    rate_track_add(&timeline->rates[RATE_CONTROLLERS], span, gbs * (span.end - span.start));
+    timeline->has_controllers |= !isnan(gbs);
+    if (timeline->quoted_cap_name && plan->cap_ghz != timeline->cap_ghz) {
+        events_counter(timeline->writer, timeline->quoted_cap_name, span.start, plan->cap_ghz);
+        timeline->cap_ghz = plan->cap_ghz;
+    }
+}
+
+static void write_share(struct timeline *timeline, const struct trace_event *share,
+                        struct span span, double flops, double dram_bytes)
+{
+    const struct trace_summary *summary = timeline->process->summary;
+    bool stopped_early = share->mask >> TRACE_MISSED_CODE & ((1U << MISS_KINDS) - 1);
+    if (isnan(flops) || stopped_early ||
+        (isnan(dram_bytes) && summary_source(summary, INFO_BYTES_SOURCE))) {
+        rate_track_add(&timeline->rates[RATE_UNCOUNTED], span, span.end - span.start);
+        timeline->has_uncounted = true;
+    }
+    if (timeline->options->calls_only)
+        return;
+    bool is_apportioned = is_source(summary, INFO_BYTES_SOURCE, "simulated");
+
+    const struct slice_argument arguments[] = {
+        {"team_index", share->team},
+        {"flops", flops},
+        {is_apportioned ? "dram_bytes_apportioned" : "dram_bytes", dram_bytes},
+        {"partial", stopped_early ? 1 : NAN},
+    };
+    events_slice(timeline->writer, track_of(timeline, share), "work",
+                 timeline->regions[share->region].quoted_title, span, arguments,
+                 ARRAY_LENGTH(arguments));
+}
+
+static void write_event(struct timeline *timeline, const struct trace_event *event,
+                        bool is_unfinished)
+{
+    const struct region_plan *plan = &timeline->regions[event->region];
+    double end = timeline->process->offset_ns + (double)event->end_ns;
+    struct span span = {end - (double)event->duration_ns, end}, range = timeline->options->range;
+    if (!plan->quoted_title || span.start >= range.end ||
+        (span.end <= range.start && span.start < range.start))
+        return;
+    double flops = plan->has_flops ? flops_of(event) : NAN;
+    double dram_bytes = counter_of(event, TRACE_DRAM_BYTES) +
+                        plan->dram_per_l1_byte * counter_of(event, TRACE_L1_BYTES);
+    rate_track_add(&timeline->rates[RATE_FLOPS], span, flops);
+    rate_track_add(&timeline->rates[RATE_DRAM], span, dram_bytes);
+    if (event->flags & TRACE_EVENT_SHARE)
+        write_share(timeline, event, span, flops, dram_bytes);
+    else
+        write_call(timeline, event, span, is_unfinished);
+}
+
+/* The trace of a running process may have grown since its summary was made. */
+static bool is_in_summary(const struct timeline *timeline, const struct trace_event *event)
+{
+    return event->region < timeline->process->summary->region_count;
+}
+
+static const char *visit_event(void *context, const struct trace_event *event)
+{
+    struct timeline *timeline = context;
+    if (is_in_summary(timeline, event))
+        write_event(timeline, event, false);
+    return ferror(timeline->writer->out) ? "the output is lost" : NULL;
+}
+
+static void visit_progress(void *context, const struct trace_progress *progress)
+{
+    struct timeline *timeline = context;
+    timeline->open_count = 0;
+    for (size_t i = 0; i < progress->open_count; i++)
+        if (is_in_summary(timeline, &progress->open_calls[i]))
+            *APPEND(timeline->open_calls, timeline->open_count) = progress->open_calls[i];
+}
+
+/* Takes over the name. Writes only the steps at which the rate changes. */
+static void write_rate(struct timeline *timeline, enum rate rate, char *name)
+{
+    const struct rate_track *track = &timeline->rates[rate];
+    char *quoted = events_quote(name);
+    double written = NAN;
+    for (size_t step = 0; track->step_count && step <= track->step_count; step++) {
+        double value = rate_track_at(track, step);
+        if (!(fabs(value - written) <= 1e-6 * written))
+            events_counter(timeline->writer, quoted,
+                           track->start_ns + (double)step * track->step_ns, written = value);
+    }
+    free(quoted);
+    free(name);
+}
+
+static void write_rates(struct timeline *timeline)
+{
+    const struct trace_summary *summary = timeline->process->summary;
+    const char *flops = summary_source(summary, INFO_FLOPS_SOURCE);
+    const char *bytes = summary_source(summary, INFO_BYTES_SOURCE);
+    bool is_simulated = is_source(summary, INFO_BYTES_SOURCE, "simulated");
+    const char *slowed = is_simulated || is_source(summary, INFO_FLOPS_SOURCE, "software")
+                             ? ", slowed by counting"
+                             : "";
+    if (flops)
+        write_rate(timeline, RATE_FLOPS, format_text("GFLOP/s (%s%s)", flops, slowed));
+    if (bytes)
+        write_rate(
+            timeline, RATE_DRAM,
+            format_text("DRAM GB/s (%s%s%s)", bytes, is_simulated ? ", apportioned" : "", slowed));
+    if (timeline->has_controllers)
+        write_rate(timeline, RATE_CONTROLLERS,
+                   copy_text("Socket DRAM GB/s (" SOURCE_CONTROLLER ", apportioned)"));
+    if (flops && timeline->has_uncounted)
+        write_rate(timeline, RATE_UNCOUNTED, copy_text("Threads not fully counted"));
+}
+
+static void name_process(struct event_writer *writer, const struct trace_summary *summary)
+{
+    char *const *info = summary->info;
+    const char *flops = summary_source(summary, INFO_FLOPS_SOURCE);
+    bool has_rank = *info[INFO_RANK];
+    char *name = format_text("%s%s%s%s on %s, counters: %s", has_rank ? "rank " : "",
+                             info[INFO_RANK], has_rank ? ": " : "", basename(info[INFO_PROGRAM]),
+                             info[INFO_HOST], flops ?: "none");
+    events_next_process(writer, name);
+    free(name);
+}
+
+static char *quote_cap_name(const struct report *report)
+{
+    if (!report->cap)
+        return NULL;
+    const char *reference = report_cap_reference(report);
+    char *name = format_text("Recommended cap GHz (modelled%s%s)", reference ? " from " : "",
+                             reference ?: "");
+    char *quoted = events_quote(name);
+    free(name);
+    return quoted;
+}
+
+static void prepare(struct timeline *timeline, const struct report *report)
+{
+    const struct timeline_process *process = timeline->process;
+    const struct trace_summary *summary = process->summary;
+    struct span range = timeline->options->range;
+    struct span covered = {fmax(range.start, process->offset_ns),
+                           fmin(range.end, process->offset_ns + (double)summary->length_ns)};
+    for (size_t rate = 0; rate < RATES; rate++)
+        timeline->rates[rate] = rate_track_new(covered);
+    timeline->is_named = allocate_zeroed(2 * TRACE_THREADS_MAX + 1, sizeof(bool));
+    timeline->quoted_cap_name = quote_cap_name(report);
+    timeline->regions = allocate_zeroed(summary->region_count, sizeof *timeline->regions);
+    for (size_t i = 0; i < summary->region_count; i++)
+        if (summary_region_ran(&summary->regions[i]))
+            timeline->regions[i] = plan_region(summary, &summary->regions[i], report);
+}
+
+static void release(struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->process->summary->region_count; i++)
+        free(timeline->regions[i].quoted_title);
+    for (size_t rate = 0; rate < RATES; rate++)
+        rate_track_free(&timeline->rates[rate]);
+    free(timeline->regions);
+    free(timeline->is_named);
+    free(timeline->quoted_cap_name);
+    free(timeline->open_calls);
+}
+
+int process_timeline_write(struct event_writer *writer, const struct timeline_process *process,
+                           const struct report *report, const struct timeline_options *options,
+                           struct failure *failure)
+{
+    static const struct trace_visitor visitor = {.event = visit_event, .progress = visit_progress};
+    FILE *file = fopen(process->path, "re");
+    if (!file)
+        return fail(failure, errno, "cannot read %s again: %s; export once the run has ended",
+                    process->path, strerror(errno));
+    struct timeline timeline = {.writer = writer, .process = process, .options = options};
+    struct trace_ending ending;
+    prepare(&timeline, report);
+    name_process(writer, process->summary);
+    int result = trace_read(file, process->path, &visitor, &timeline, &ending, failure);
+    for (size_t i = 0; i < timeline.open_count; i++)
+        write_event(&timeline, &timeline.open_calls[i], true);
+    write_rates(&timeline);
+    release(&timeline);
+    fclose(file);
+    return result;
+}

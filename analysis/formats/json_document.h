@@ -1,0 +1,19 @@
+/* Values for json_pack's "o", and the printing of documents that are small enough to be a tree. */
+#ifndef UCPROF_ANALYSIS_FORMATS_JSON_DOCUMENT_H
+#define UCPROF_ANALYSIS_FORMATS_JSON_DOCUMENT_H
+
+#include "analysis/text_list.h"
+
+#include <jansson.h>
+
+/* Null when unknown, and with every digit when whole. */
+json_t *json_figure(double value);
+
+/* Null for NULL. Control characters and bytes that are not UTF-8 become '?'. */
+json_t *json_printable(const char *text);
+json_t *json_printables(const struct text_list *list);
+
+/* Prints and frees an object, after the keys that say which format it is. */
+void json_print_document(FILE *out, const char *format, int version, json_t *content);
+
+#endif

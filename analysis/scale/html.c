@@ -1,0 +1,214 @@
+#include "analysis/formats/html/page.h"
+#include "analysis/formats/plot/line_plot.h"
+#include "analysis/formats/plot/roofline_plot.h"
+#include "analysis/formats/wording.h"
+#include "analysis/memory.h"
+#include "analysis/scale/print.h"
+#include "analysis/scale/wording.h"
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    CURVES_MAX = 4,
+    FIT_STEPS = 64,
+};
+
+/* A plot of one series, which owns the values of its curves. */
+struct chart {
+    const struct study *study;
+    const struct study_series *of;
+    size_t count;
+    struct series curves[CURVES_MAX];
+    struct plot_mark mark;
+};
+
+/* Returns the y values to fill in: one for each point, unless `steps` spaces them evenly. */
+static double *add_curve(struct chart *chart, const char *name, enum series_style style,
+                         unsigned color, size_t steps)
+{
+    const struct study_point *points = chart->of->points, *last = &points[chart->of->count - 1];
+    size_t count = steps ? steps + 1 : chart->of->count;
+    double *x = allocate_zeroed(2 * count, sizeof *x), *y = x + count;
+    for (size_t i = 0; i < count; i++)
+        x[i] = steps ? points->x + (last->x - points->x) * (double)i / (double)steps : points[i].x;
+    chart->curves[chart->count++] = (struct series){
+        .name = name, .color = color, .style = style, .count = count, .x = x, .y = y};
+    return y;
+}
+
+static bool has_values(const struct chart *chart)
+{
+    for (size_t i = 0; i < chart->curves[0].count; i++)
+        if (isfinite(chart->curves[0].y[i]))
+            return true;
+    return false;
+}
+
+/* Leaves the chart empty for the next plot. */
+static void draw(FILE *out, struct chart *chart, const char *title, const char *unit,
+                 const char *note)
+{
+    struct line_plot plot = {
+        .description = title,
+        .x = chart->study->over_sizes ? (struct axis){.title = "Size", .scale = AXIS_LOG}
+                                      : (struct axis){.title = "Threads", .scale = AXIS_LINEAR},
+        .y = {.title = unit, .scale = AXIS_FROM_ZERO},
+        .series_count = chart->count,
+        .series = chart->curves,
+        .mark_count = chart->mark.label != NULL,
+        .marks = &chart->mark,
+    };
+    if (has_values(chart)) {
+        panel_open(out, title);
+        line_plot_draw(out, &plot);
+        panel_close(out, note);
+    }
+    for (size_t i = 0; i < chart->count; i++)
+        free((double *)chart->curves[i].x);
+    *chart = (struct chart){.study = chart->study, .of = chart->of};
+}
+
+static void draw_speedup(FILE *out, struct chart *chart)
+{
+    const struct study_series *series = chart->of;
+    double *runs = add_curve(chart, "runs", SERIES_DOTS, 0, 0);
+    for (size_t i = 0; i < series->count; i++)
+        runs[i] = study_speedup(series, i);
+    if (series->has_fit && scaling_fit_is_good(&series->fit)) {
+        double *fit = add_curve(chart, "fit", SERIES_SOLID, 1, FIT_STEPS);
+        for (size_t i = 0; i <= FIT_STEPS; i++)
+            fit[i] = scaling_speed(&series->fit, chart->curves[1].x[i], 1) / series->samples->speed;
+    }
+    if (series->fit.saturation_threads)
+        chart->mark = (struct plot_mark){"saturated", series->fit.saturation_threads};
+    draw(out, chart, "Speed", "Speedup", NULL);
+}
+
+static void draw_bandwidth(FILE *out, struct chart *chart)
+{
+    const struct study_series *series = chart->of;
+    double *runs = add_curve(chart, "runs", SERIES_LINE_AND_DOTS, 0, 0);
+    double *roof = add_curve(chart, "roof", SERIES_DASHED, PLOT_GREY, 0);
+    for (size_t i = 0; i < series->count; i++) {
+        const struct report_region *region = series->points[i].region;
+        runs[i] = study_gbs(&series->points[i], LEVEL_DRAM);
+        roof[i] = region->ranks.hosts * region->roofs.bandwidth_gbs[LEVEL_DRAM];
+    }
+    draw(out, chart, "DRAM traffic", "GB/s", NULL);
+}
+
+static void draw_energy(FILE *out, struct chart *chart)
+{
+    static const struct {
+        const char *name;
+        double clock;
+        enum series_style style;
+    } clocks[] = {
+        {"full clock", 1, SERIES_LINE_AND_DOTS},
+        {"75%", 0.75, SERIES_DASHED},
+        {"50%", SCALING_LOWEST_CLOCK, SERIES_DOTTED},
+    };
+    const struct study_series *series = chart->of;
+    for (size_t c = 0; c < (series->is_limited_by_memory ? ARRAY_LENGTH(clocks) : 1); c++) {
+        double *joules = add_curve(chart, clocks[c].name, clocks[c].style, c, 0);
+        for (size_t i = 0; i < series->count; i++)
+            joules[i] = scaling_operate(&series->energy, i, clocks[c].clock).joules;
+    }
+    chart->mark = (struct plot_mark){"choice", series->frugal_clocked.threads};
+    if (series->power_source == POWER_MEASURED)
+        draw(out, chart, "Energy to solution", "Joules",
+             "Measured at the full clock, and modelled below it.");
+    else
+        draw(out, chart, "Energy to solution (modelled)", "Joules", NULL);
+}
+
+static void draw_sizes(FILE *out, struct chart *chart)
+{
+    const struct study_series *series = chart->of;
+    bool has_flops = series->points[series->count - 1].region->total.counts.flops > 0;
+    double *speeds = add_curve(chart, NULL, SERIES_LINE_AND_DOTS, 0, 0);
+    for (size_t i = 0; i < series->count; i++) {
+        const struct report_region *region = series->points[i].region;
+        speeds[i] = has_flops ? region->position.gflops : region->seconds;
+    }
+    draw(out, chart, has_flops ? "Speed" : "Time", has_flops ? "GFLOP/s" : "Seconds", NULL);
+    for (int per_flop = 0; per_flop <= has_flops; per_flop++) {
+        for (int level = LEVEL_DRAM; level >= LEVEL_L2; level--) {
+            static const enum series_style styles[MEMORY_LEVELS] = {[LEVEL_L2] = SERIES_DOTTED,
+                                                                    [LEVEL_LLC] = SERIES_DASHED,
+                                                                    [LEVEL_DRAM] =
+                                                                        SERIES_LINE_AND_DOTS};
+            double *traffic =
+                add_curve(chart, memory_level_names[level], styles[level], LEVEL_DRAM - level, 0);
+            for (size_t i = 0; i < series->count; i++)
+                traffic[i] = study_gbs(&series->points[i], level) / (per_flop ? speeds[i] : 1);
+        }
+        draw(out, chart, per_flop ? "Code balance" : "Traffic", per_flop ? "Bytes a FLOP" : "GB/s",
+             NULL);
+    }
+}
+
+static void print_table(FILE *out, const struct study *study, const struct study_series *series)
+{
+    struct table_column columns[STUDY_COLUMNS];
+    struct study_row row = study_row(study, series, 0);
+    for (size_t i = 0; i < STUDY_COLUMNS; i++)
+        columns[i] = (struct table_column){.title = row.entries[i].title};
+    fputs("<details><summary>The runs</summary>\n", out);
+    table_open(out, "The runs", columns, STUDY_COLUMNS);
+    for (size_t point = 0; point < series->count; point++) {
+        row = study_row(study, series, point);
+        fputs("<tr>", out);
+        for (size_t i = 0; i < STUDY_COLUMNS; i++)
+            table_number(out, row.entries[i].value, row.entries[i].cell.text);
+        fputs("</tr>\n", out);
+    }
+    table_close(out);
+    fputs("</details>\n", out);
+}
+
+static void print_series(FILE *out, const struct study *study, size_t index)
+{
+    const struct study_series *series = &study->series[index];
+    char *id = format_text("series-%zu", index + 1), *title = region_title(series->construct);
+    section_open(out, id, title);
+    free(id);
+    free(title);
+    struct text_list findings = {0};
+    describe_series(&findings, study, series);
+    page_list(out, "", &findings);
+    text_list_free(&findings);
+    struct chart chart = {.study = study, .of = series};
+    fputs("<div class='panels'>\n", out);
+    if (study->over_sizes) {
+        draw_sizes(out, &chart);
+    } else if (series->has_fit) {
+        draw_speedup(out, &chart);
+        draw_bandwidth(out, &chart);
+        draw_energy(out, &chart);
+    }
+    fputs("</div>\n", out);
+    print_table(out, study, series);
+    section_close(out);
+}
+
+int scale_print_html(FILE *out, const void *subject, struct failure *failure)
+{
+    (void)failure;
+    const struct study *study = subject;
+    page_open(out, "scale", study->reports[0].command);
+    page_list(out, "warnings", &study->warnings);
+    size_t shown = study_shown_series(study);
+    for (size_t i = 0; i < shown; i++)
+        print_series(out, study, i);
+    section_open(out, "sources", "Sources");
+    page_list(out, "", &study->sources);
+    if (shown < study->series_count)
+        markup(out, "<p class='note'>Shorter regions left out: %zu. --top 0 shows all.</p>\n",
+               study->series_count - shown);
+    section_close(out);
+    page_close(out);
+    return 0;
+}

@@ -1,0 +1,211 @@
+#include "analysis/scale/launcher.h"
+
+#include "analysis/commands/command.h"
+#include "analysis/memory.h"
+#include "analysis/message.h"
+#include "analysis/run/diagnosis.h"
+#include "analysis/run/environment.h"
+#include "analysis/run/launch.h"
+#include "analysis/run/run_folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <hwloc.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define DEFAULT_FOLDER "ucprof-scale"
+
+enum {
+    DEFAULT_STEPS = 16,
+    ALWAYS_RUN_THREADS = 4, /* up to here every count runs, since many loops saturate early */
+};
+
+struct session {
+    const struct sweep_plan *plan;
+    char *folder;
+    char *counters;    /* NULL when only times are wanted */
+    off_t input_start; /* negative if standard input cannot be read again */
+};
+
+static unsigned usable_cores(void)
+{
+    hwloc_topology_t topology;
+    if (hwloc_topology_init(&topology) != 0)
+        return 1;
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                                           HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+    int cores = 0, cpus = 1;
+    if (hwloc_topology_load(topology) == 0) {
+        cores = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
+        cpus = hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU);
+    }
+    hwloc_topology_destroy(topology);
+    return cores > 1 ? cores : cpus;
+}
+
+void plan_default_threads(struct sweep_plan *plan)
+{
+    unsigned cores = usable_cores(), step = (cores + DEFAULT_STEPS - 1) / DEFAULT_STEPS;
+    for (unsigned threads = 1; threads <= cores; threads++)
+        if (threads <= ALWAYS_RUN_THREADS || threads % step == 0 || threads == cores)
+            text_list_add(&plan->threads, "%u", threads);
+}
+
+/* A folder's traces are added up, so a sweep never reuses one. Returns NULL after a message. */
+static char *make_folder(const char *wanted)
+{
+    for (unsigned copy = 0;; copy++) {
+        char *path =
+            copy ? format_text(DEFAULT_FOLDER ".%u", copy) : copy_text(wanted ?: DEFAULT_FOLDER);
+        if (mkdir(path, 0777) == 0)
+            return path;
+        bool try_next = errno == EEXIST && !wanted;
+        if (!try_next)
+            message("cannot create %s: %s; name a new folder with --traces", path, strerror(errno));
+        free(path);
+        if (!try_next)
+            return NULL;
+    }
+}
+
+static void set_unless_set(const char *name, const char *value)
+{
+    if (!*(getenv(name) ?: ""))
+        environment_set(name, value);
+}
+
+static void prepare_environment(const struct sweep_plan *plan, const char *library)
+{
+    environment_preload(library);
+    set_unless_set("UCPROF_QUIET", "1");
+    set_unless_set("UCPROF_SAMPLING", "sets");
+    if (plan->threads.count)
+        environment_set("OMP_NUM_THREADS", plan->threads.items[0]);
+    if (!plan->sizes.count && !getenv("OMP_PROC_BIND") && !getenv("OMP_PLACES") &&
+        !getenv("KMP_AFFINITY") && !getenv("GOMP_CPU_AFFINITY")) {
+        environment_set("OMP_PLACES", "cores");
+        environment_set("OMP_PROC_BIND", "close");
+    }
+}
+
+static void add_filled_word(struct text_list *words, const char *word, const char *value)
+{
+    char *filled = copy_text("");
+    for (const char *slot; value && (slot = strstr(word, SIZE_SLOT));
+         word = slot + strlen(SIZE_SLOT)) {
+        char *longer = format_text("%s%.*s%s", filled, (int)(slot - word), word, value);
+        free(filled);
+        filled = longer;
+    }
+    text_list_add(words, "%s%s", filled, word);
+    free(filled);
+}
+
+static struct launch_result run_pass(const struct session *session, const char *size,
+                                     const char *counters)
+{
+    struct text_list words = {0};
+    for (char **word = session->plan->command; *word; word++)
+        add_filled_word(&words, *word, size);
+    *APPEND(words.items, words.count) = NULL;
+    if (session->input_start >= 0)
+        lseek(STDIN_FILENO, session->input_start, SEEK_SET);
+    environment_set("UCPROF_COUNTERS", counters);
+    struct launch_result result = launch(words.items);
+    text_list_free(&words);
+    return result;
+}
+
+static int run_both_passes(const struct session *session, const char *path, const char *size)
+{
+    struct run_folder folder;
+    int error = -run_folder_open(&folder, path);
+    if (error)
+        return message_failed("cannot write to %s: %s; name another folder with --traces", path,
+                              strerror(error));
+    environment_set("UCPROF_OUTPUT", folder.gathering);
+    struct launch_result result = run_pass(session, size, "none");
+    bool has_traces = run_folder_has_traces(&folder);
+    if (result.status == 0 && !result.interrupted && has_traces && session->counters)
+        result = run_pass(session, size, session->counters);
+    struct text_list traces = {0};
+    run_folder_close(&folder, &traces);
+    text_list_free(&traces);
+
+    const char *program = session->plan->command[0];
+    if (!result.started)
+        return EXIT_FAILED;
+    if (result.status != 0 || result.interrupted) {
+        /* Under another name, a later reading of the sweep passes over it. */
+        char *aside = format_text("%s.failed", path);
+        rename(path, aside);
+        free(aside);
+        return message_failed("%s ended with status %d at %s; 'ucprof scale %s' shows any runs "
+                              "before it",
+                              program, result.status, basename(path), session->folder);
+    }
+    return has_traces
+               ? EXIT_DONE
+               : message_failed("no region was seen: %s %s", program, diagnose_no_regions(program));
+}
+
+static int run_all(const struct session *session, struct sweep_runs *runs)
+{
+    bool over_sizes = session->plan->sizes.count > 0;
+    const struct text_list *values = over_sizes ? &session->plan->sizes : &session->plan->threads;
+    int status = EXIT_DONE;
+    for (size_t i = 0; i < values->count && status == EXIT_DONE; i++) {
+        const char *value = values->items[i];
+        char *path = format_text("%s/%s%s", session->folder,
+                                 over_sizes ? SIZE_PREFIX : THREADS_PREFIX, value);
+        message("run %zu of %zu: %s", i + 1, values->count, path);
+        if (!over_sizes)
+            environment_set("OMP_NUM_THREADS", value);
+        status = run_both_passes(session, path, over_sizes ? value : NULL);
+        runs_add(runs, path, over_sizes ? size_value(value) : NAN);
+        free(path);
+    }
+    return status;
+}
+
+/* Standard output is for the result, so the program's own goes to standard error. */
+static int run_aside(const struct session *session, struct sweep_runs *runs)
+{
+    int result_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (result_output < 0)
+        return run_all(session, runs);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    int status = run_all(session, runs);
+    dup2(result_output, STDOUT_FILENO);
+    close(result_output);
+    return status;
+}
+
+int sweep_launch(const struct sweep_plan *plan, struct sweep_runs *runs)
+{
+    char *library;
+    struct failure failure;
+    if (environment_find_library(&library, &failure) < 0)
+        return message_failed("%s", failure.text);
+    const char *counters = getenv("UCPROF_COUNTERS") ?: "";
+    struct session session = {
+        .plan = plan,
+        .folder = make_folder(plan->folder),
+        .counters = strcmp(counters, "none") ? copy_text(*counters ? counters : "auto") : NULL,
+        .input_start = lseek(STDIN_FILENO, 0, SEEK_CUR),
+    };
+    int status = EXIT_FAILED;
+    if (session.folder) {
+        prepare_environment(plan, library);
+        status = run_aside(&session, runs);
+        rmdir(session.folder); /* fails unless it stayed empty */
+    }
+    free(session.folder);
+    free(session.counters);
+    free(library);
+    return status;
+}

@@ -1,0 +1,9 @@
+/* The forms in which a study can be printed. */
+#ifndef UCPROF_ANALYSIS_SCALE_PRINT_H
+#define UCPROF_ANALYSIS_SCALE_PRINT_H
+
+#include "analysis/output_stream.h"
+
+output_writer scale_print_text, scale_print_json, scale_print_html;
+
+#endif

@@ -1,0 +1,67 @@
+/* Each region's figures over threads or over a problem size. Unknown values are NAN. */
+#ifndef UCPROF_ANALYSIS_SCALE_STUDY_H
+#define UCPROF_ANALYSIS_SCALE_STUDY_H
+
+#include "analysis/model/scaling.h"
+#include "analysis/report/request.h"
+#include "analysis/scale/runs.h"
+
+struct study_point {
+    double x; /* threads on a host, or the size */
+    const struct report_region *region;
+    double watts; /* of one host's packages */
+};
+
+enum power_source {
+    POWER_UNKNOWN,
+    POWER_MEASURED,
+    POWER_STATED,
+    POWER_MODELLED, /* by the machine's uncore response, or a reference platform's */
+};
+
+struct study_series {
+    const struct construct *construct;
+    size_t count;
+    struct study_point *points; /* by rising x, each once */
+
+    /* Over threads alone. */
+    bool has_fit;
+    bool is_limited_by_memory; /* so that a lower core clock leaves the limit as it is */
+    struct scaling_fit fit;
+    struct scaling_sample *samples; /* one for each point */
+    enum power_source power_source;
+    struct energy_problem energy;
+    struct operating_point fastest, frugal, frugal_clocked; /* frugal keeps the full clock */
+};
+
+struct study_options {
+    unsigned domain_threads;         /* 0 to find out */
+    double base_watts, thread_watts; /* NAN unless stated */
+};
+
+struct study {
+    bool over_sizes;
+    size_t report_count;
+    struct report *reports;
+    size_t series_count;
+    struct study_series *series; /* by falling time */
+    struct study_options options;
+    double max_slowdown;
+    size_t top; /* the most regions in the text and the page; 0 for all */
+    struct text_list sources, warnings;
+};
+
+/* Says what went wrong, and returns an exit status. The study must be freed in any case. */
+int study_build(struct study *study, const struct sweep_runs *runs,
+                const struct report_request *request, const struct study_options *options);
+
+/* Against the series' first point. */
+double study_speedup(const struct study_series *series, size_t point);
+
+double study_gbs(const struct study_point *point, enum memory_level level);
+
+size_t study_shown_series(const struct study *study);
+
+void study_free(struct study *study);
+
+#endif

@@ -1,0 +1,32 @@
+/* The table and the sentences that the text and the page share. */
+#ifndef UCPROF_ANALYSIS_SCALE_WORDING_H
+#define UCPROF_ANALYSIS_SCALE_WORDING_H
+
+#include "analysis/formats/layout.h"
+#include "analysis/scale/study.h"
+
+enum {
+    STUDY_COLUMNS = 7
+};
+
+struct study_entry {
+    const char *title;
+    double value;
+    struct cell cell;
+};
+
+struct study_row {
+    struct study_entry entries[STUDY_COLUMNS];
+};
+
+struct study_row study_row(const struct study *study, const struct study_series *series,
+                           size_t point);
+
+/* "measured", "modelled" or NULL. */
+const char *power_label(enum power_source source);
+
+/* Adds sentences on where a region saturates and how to run it. */
+void describe_series(struct text_list *lines, const struct study *study,
+                     const struct study_series *series);
+
+#endif

@@ -34,6 +34,8 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(PROJECT_CFLAGS) $(CFLAGS) -MMD
 # Without vector registers the library cannot disturb the program's floating-point state.
 LIBRARY_CFLAGS := -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	$(if $(filter x86_64 aarch64,$(ARCH)),-mgeneral-regs-only)
+# It lives in programs that have no sanitizer's runtime, so undefined behaviour traps instead.
+LIBRARY_CFLAGS += $(if $(SANITIZE),-fsanitize=undefined -fsanitize-undefined-trap-on-error)
 LIBRARY_LDFLAGS := -shared -Wl,-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic \
 	-Wl,--version-script=preload/exports.map
 COMMAND_CFLAGS = $(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES)) $(SANITIZER_FLAGS)

@@ -7,15 +7,15 @@
 #include <stdbool.h>
 
 /* Every entry point that starts or ends a team, by what follows "GOMP_parallel". */
-#define GOMP_ENTRY_POINTS(X)                                                                    \
-    X()                                                                                         \
-    X(_reductions)                                                                              \
-    X(_sections)                                                                                \
-    X(_loop_static)                                                                             \
-    X(_loop_dynamic) X(_loop_guided) X(_loop_nonmonotonic_dynamic) X(_loop_nonmonotonic_guided) \
-        X(_loop_runtime) X(_loop_nonmonotonic_runtime) X(_loop_maybe_nonmonotonic_runtime)      \
-            X(_start) X(_sections_start) X(_loop_static_start) X(_loop_dynamic_start)           \
-                X(_loop_guided_start) X(_loop_runtime_start) X(_end)
+/* clang-format off */
+#define GOMP_ENTRY_POINTS(X)                                                         \
+    X() X(_reductions) X(_sections)                                                  \
+    X(_loop_static) X(_loop_dynamic) X(_loop_guided) X(_loop_runtime)                \
+    X(_loop_nonmonotonic_dynamic) X(_loop_nonmonotonic_guided)                       \
+    X(_loop_nonmonotonic_runtime) X(_loop_maybe_nonmonotonic_runtime)                \
+    X(_start) X(_sections_start) X(_end) X(_loop_static_start)                       \
+    X(_loop_dynamic_start) X(_loop_guided_start) X(_loop_runtime_start)
+/* clang-format on */
 
 struct gomp_runtime {
 #define DECLARE(suffix) void *parallel##suffix;

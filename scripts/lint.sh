@@ -14,8 +14,9 @@ each() {
     local pattern=$1
     shift
     printf '%s\n' "${files[@]}" | { grep -E "$pattern" || true; } |
-        xargs --no-run-if-empty -d '\n' -n 8 -P "$(nproc)" "$@"
+        xargs --no-run-if-empty -d '\n' -n 8 -P "$(nproc)" "$@" || status=1
 }
+status=0
 
 # shellcheck disable=SC2016 # the inner shell expands them
 tidy='clang-tidy --quiet "$@" -- -I. -D_GNU_SOURCE -fopenmp -std="$0" 2> >(grep -v "generated\.$" >&2)'
@@ -26,3 +27,4 @@ each '\.py$' flake8
 each '^scripts/.*\.py$' mypy --strict --ignore-missing-imports --no-error-summary --cache-dir=/dev/null
 each '\.c$' bash -c "$tidy" gnu11
 each '\.cpp$' bash -c "$tidy" gnu++17
+exit $status

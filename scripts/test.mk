@@ -1,7 +1,7 @@
 # Targets that install packages start make again, since the rules depend on what is installed.
 AGAIN = $(MAKE) --no-print-directory --silent --jobs=$$(nproc)
 
-.PHONY: test check lint
+.PHONY: test check test-sanitized lint
 test:
 	@scripts/install-packages.sh build test
 	@echo "Building in $(BUILD)"
@@ -11,6 +11,10 @@ TESTS ?= $(wildcard tests/*.bats) $(COMMAND_TESTS) $(LIBRARY_TESTS)
 check: all unit-tests test-programs
 	@BUILD=$(abspath $(BUILD)) tests/run.sh $(TESTS)
 
+test-sanitized:
+	@$(MAKE) --no-print-directory test CC=clang BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
+
 lint:
+
 	@scripts/install-packages.sh build test lint
 	scripts/lint.sh

@@ -310,7 +310,7 @@ switches() {
     write_plan "$APP" 's/^module ..../module 0000/' >app.plan
     shows 'low 2400' low
     says_once 'rebuilt after the plan'
-    cp "$ROOT/tests/samples/caps-v1.plan" app.plan
+    cp "$SAMPLE_PLAN" app.plan
     shows 'low 2400' low
     says_once 'none of its regions'
     write_plan "$APP" 's/basis measured/basis reference icelake-sp/' >app.plan

@@ -1,6 +1,7 @@
 # Trees that stand for sysfs on a machine with uncore control.
 
 UNCORE=sys/devices/system/cpu/intel_uncore_frequency
+SAMPLE_PLAN=$(realpath "$(dirname "${BASH_SOURCE[0]}")/samples/caps-v1.plan")
 
 # add_domain NAME [MAX_KHZ]: from 0.8 to 2.4 GHz, unless the site has set a lower maximum.
 add_domain() {
@@ -54,5 +55,5 @@ body_offset() {
 write_plan() {
     sed -e "s|^module .*|module $(readelf --notes "$1" | awk '/Build ID/ { print $3 }') $1|" \
         -e "s/0x1111/$(body_offset "$1" low 1)/; s/0x2222/$(body_offset "$1" high 2)/" \
-        -e "${2:-}" "$(dirname "${BASH_SOURCE[0]}")/samples/caps-v1.plan"
+        -e "${2:-}" "$SAMPLE_PLAN"
 }

@@ -36,6 +36,7 @@ static void mark_reachable_parts(struct draft *draft)
     struct plan_part *parts = draft->problem.parts;
     for (size_t i = 0; i < draft->problem.part_count; i++)
         parts[i].uncapped = true;
+    parts[draft->problem.part_count - 1].starts_run = true;
     for (size_t i = 0; i < draft->line_count; i++) {
         size_t region = draft->lines[i].region;
         parts[part_during(region)].uncapped = parts[part_after(region)].uncapped = false;

@@ -77,8 +77,13 @@ struct plan_outcome plan_replay(const struct plan_problem *problem, const int *p
 {
     int top = problem->point_count - 1;
     struct replay replay = {.wanted = top, .applied = top};
+    size_t runs = 1;
     for (size_t i = 0; i < problem->step_count; i++) {
         const struct plan_step *step = &problem->steps[i];
+        if (i > 0 && problem->parts[step->part].starts_run) {
+            replay = (struct replay){top, top, 0, replay.sum, replay.switches};
+            runs++;
+        }
         if (points[step->part] != POINT_KEEP)
             replay.wanted = points[step->part];
         replay_step(&replay, problem, step);
@@ -89,7 +94,7 @@ struct plan_outcome plan_replay(const struct plan_problem *problem, const int *p
         .energy_ratio = replay.sum.joules / base.joules,
         .time_margin = replay.sum.seconds_margin / base.seconds,
         .energy_margin = replay.sum.joules_margin / base.joules,
-        .switches = replay.switches,
+        .switches = (replay.switches + runs - 1) / runs,
     };
 }
 

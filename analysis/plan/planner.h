@@ -20,6 +20,7 @@ struct plan_cost {
 struct plan_part {
     struct plan_cost cost[CAP_POINTS_MAX]; /* by rising frequency */
     bool uncapped;                         /* no plan can reach it */
+    bool starts_run;                       /* each process starts without a cap */
 };
 
 struct plan_step {
@@ -40,7 +41,7 @@ struct plan_problem {
 struct plan_outcome {
     double time_ratio, energy_ratio;
     double time_margin, energy_margin;
-    size_t switches;
+    size_t switches; /* in the mean run, rounded up */
 };
 
 void plan_cost_add(struct plan_cost *sum, const struct plan_cost *cost, double weight);

@@ -52,7 +52,8 @@ static void add_step(struct reading *reading, size_t part, double seconds)
 
 static void add_serial_until(struct reading *reading, uint64_t time_ns)
 {
-    if (time_ns > reading->end_ns)
+    /* The start is a step even if it took no time, since it marks a new run. */
+    if (time_ns > reading->end_ns || reading->end_ns == 0)
         add_step(reading, reading->serial_part,
                  (double)(time_ns - reading->end_ns) / NS_PER_SECOND);
 }

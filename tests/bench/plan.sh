@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Usage: [BUILD=DIR] tests/bench/plan.sh
+# Sets an empty region under a plan that never switches beside one under UCPROF_COUNTERS=none. One
+# thread runs it, which is where a boundary weighs most. Each figure is the fastest of 700 batches
+# in seven alternating runs. Fails above 1.10 times.
+set -euo pipefail
+export LC_ALL=C
+
+tests=$(realpath "$(dirname "$0")/..")
+build=$(realpath "${BUILD:-$tests/../build}")
+# shellcheck source=tests/uncore.bash
+source "$tests/uncore.bash"
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+two_packages
+export OMP_NUM_THREADS=1 UCPROF_QUIET=1 UCPROF_COUNTERS=none
+
+least() {
+    sort -n "$1" | head -n 1
+}
+
+printf '%-9s %12s %12s %7s\n' Compiler 'No plan, ns' 'Plan, ns' Ratio
+for compiler in gcc clang; do
+    app=$build/tests/programs/$compiler/capped
+    write_plan "$app" 's/ \(1\.2\|2\.0\) / 1.6 /' >app.plan
+    seen=$(UCPROF_PLAN=app.plan WATCH=$UNCORE/package_00_die_00/max_freq_khz \
+        LD_PRELOAD=$build/libucprof.so "$app" high)
+    [[ $seen == 'high 1600' ]] || { echo "the plan was not applied: $seen" && exit 1; }
+    for _ in {1..7}; do
+        LD_PRELOAD=$build/libucprof.so "$app" time=100 >>"without-$compiler"
+        UCPROF_PLAN=app.plan LD_PRELOAD=$build/libucprof.so "$app" time=100 >>"with-$compiler"
+    done
+    echo "$compiler $(least "without-$compiler") $(least "with-$compiler")" | awk '{
+        printf "%-9s %12.1f %12.1f %7.2f\n", $1, $2, $3, $3 / $2
+        exit $3 > 1.1 * $2
+    }'
+done

@@ -1,0 +1,31 @@
+/* Any bytes are refused with a reason, or give a plan whose caps a driver could take. */
+#include "preload/platform/uncore/plan_file.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static bool is_cap(uint32_t khz)
+{
+    return khz == PLAN_KEEP || khz == UNCORE_UNCAPPED ||
+           (khz >= UNCORE_STEP_KHZ && khz <= 10 * PLAN_MILLION);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int fd = memfd_create("plan", 0);
+    require(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct plan plan;
+    struct failure failure = {""};
+    if (plan_load(&plan, path, &failure) < 0)
+        require(*failure.text);
+    for (size_t i = 0; i < plan.region_count; i++)
+        require(*plan.regions[i].build_id && *plan.regions[i].path &&
+                is_cap(plan.regions[i].during_khz) && is_cap(plan.regions[i].after_khz));
+    plan_unload(&plan);
+    close(fd);
+    return 0;
+}

@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# `ucprof plan` on traces whose sequence of calls is known.
+
+load helpers
+load profiling
+load traces
+
+setup() {
+    enter_sandbox
+}
+
+# program PYTHON: a trace in which stream(s) runs near the DRAM roof, and crunch(s) in the cache.
+program() {
+    rm -rf traces
+    build_traces <<EOF
+trace = Trace()
+app = trace.module("/gone/app", bytes.fromhex("${BUILD_ID-abcd}"))
+a, b, c = (trace.region(name, module=app) for name in ("stream", "crunch", "helper"))
+stream = lambda seconds: trace.work(a, seconds, 1e9 * seconds, 19e9 * seconds)
+crunch = lambda seconds: trace.work(b, seconds, 90e9 * seconds, 1e6 * seconds)
+helper = lambda seconds: trace.work(c, seconds, 10e9 * seconds, 5e9 * seconds)
+$1
+trace.save("app")
+EOF
+}
+
+plan() {
+    "$UCPROF" plan --machine "$MACHINE" -o app.plan --format json "$@" traces >report.json
+    cat app.plan report.json
+}
+
+# cap_of NAME: in MHz, with 9999 for none.
+cap_of() {
+    awk -v name="$1" '$1 == "region" && $6 == name { print $3 == "max" ? 9999 : $3 == "keep" ? $3 : $3 * 1000 }' app.plan
+}
+
+@test "long phases get caps of their own, and beat the best single cap within the limit" {
+    program 'for _ in range(5): stream(1); crunch(1)'
+    plan
+    (($(cap_of crunch) < $(cap_of stream)))
+    grep -x 'module abcd /gone/app' app.plan
+    grep '^region 0x1010 .*# crunch' app.plan
+    grep '^basis reference ' app.plan
+    report_has '.plan.edp_ratio < .single_cap.edp_ratio - 0.01 and .plan.time_ratio <= 1.05
+        and (.plan.switches | . == 9 or . == 10)'
+    cp traces/app.ucprof.gz traces/again.ucprof.gz
+    plan
+    report_has '.plan.switches | . == 9 or . == 10'
+    plan --max-slowdown 1
+    report_has '.plan.time_ratio <= 1.01'
+    plan --objective time
+    report_has '.plan.switches == 0 and .plan.energy_ratio == 1 and .single_cap.commands.ear == null'
+}
+
+@test "short neighbours share a cap" {
+    program 'for _ in range(1000): stream(0.001); crunch(0.001)'
+    plan --max-slowdown 20
+    [[ $(cap_of crunch) == "$(cap_of stream)" ]]
+    report_has '.plan.switches == 1 and (.plan.energy_ratio - .single_cap.energy_ratio | fabs) < 0.002'
+    program 'for _ in range(20): stream(0.1); crunch(0.1)'
+    plan --hold 1000
+    report_has '.plan.switches <= 4'
+}
+
+@test "phases of short calls get their caps, and a region that is in both follows them" {
+    program '
+for _ in range(3):
+    for _ in range(400): stream(0.002); helper(0.0002)
+    for _ in range(400): crunch(0.002); helper(0.0002)'
+    plan
+    (($(cap_of crunch) < $(cap_of stream)))
+    [[ $(cap_of helper) == keep ]]
+    report_has '.plan.switches <= 6'
+}
+
+@test "a long serial stretch gets a cap of its own" {
+    program 'for _ in range(3): crunch(1); trace.wait(1)'
+    plan
+    awk '$1 == "region" { exit !($4 == "max" || $4 > $3) }' app.plan
+}
+
+@test "the single cap is the report's, and comes as lines for a job script" {
+    program 'crunch(2)'
+    make_report traces
+    ghz=$(printf %.1f "$(from_report '.regions[0].cap.ghz')")
+    "$UCPROF" plan --machine "$MACHINE" --pin -o /dev/stdout traces >app.plan 2>summary
+    cat summary
+    grep -x 'mode pin' app.plan
+    grep -F "likwid-setFrequencies --umax $ghz" summary
+    grep "EAR_MAX_IMCFREQ=${ghz/./}00000$" summary
+    grep "echo ${ghz/./}00000 .*max_freq_khz" summary
+    grep 'what-if' summary
+}
+
+@test "a name cannot add a line to the plan" {
+    program 'trace.work(trace.region("x\nmode pin", module=app), 1, 9e10, 1e6)'
+    plan
+    [[ $(grep -c '^mode' app.plan) == 1 ]]
+    "$UCPROF" run --plan app.plan true
+}
+
+@test "what cannot be planned is refused, and the old plan stays" {
+    echo old >app.plan
+    BUILD_ID='' program 'crunch(1)'
+    fails_with 1 'build-id' plan --machine "$MACHINE" -o app.plan traces
+    printf 'name,threads,seconds,flops,dram_bytes\nsolve,2,1,1e9,1e9\n' >regions.csv
+    fails_with 1 'regions.csv has no sequence' plan --machine "$MACHINE" -o app.plan regions.csv
+    build_traces <<<'simple("times", source="none")'
+    fails_with 1 'no counts' plan --machine "$MACHINE" -o app.plan traces/times.ucprof.gz
+    fails_with 2 'with -o' plan traces
+    fails_with 2 'from 10 to' plan --hold 1 -o app.plan traces
+    [[ $(<app.plan) == old ]]
+}

@@ -199,6 +199,8 @@ static void label_ceilings(FILE *out, const struct frame *frame, const struct ce
     for (size_t i = 0; i < ceilings->count; i++)
         y[i] = frame_y(frame, ceilings->at[i].gflops);
     spread_out(y, ceilings->count, PLOT_LINE_HEIGHT - 1);
+    if (!brief && ceilings->count > 0)
+        draw_text(out, "soft small end", frame->width - 4, y[0] - PLOT_LINE_HEIGHT, "GFLOP/s");
     for (size_t i = 0; i < ceilings->count; i++) {
         const struct ceiling *ceiling = &ceilings->at[i];
         char name[32];

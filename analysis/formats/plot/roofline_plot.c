@@ -30,7 +30,7 @@ static const struct style {
 } styles[] = {
     [ROOFLINE_WIDE] = {"roofline wide", 960, 540, 30, 118, 19, 12},
     [ROOFLINE_NARROW] = {"roofline narrow", 360, 420, 44, 60, 11, 4},
-    [ROOFLINE_DOCUMENT] = {"roofline", 800, 500, 30, 118, 17, 10},
+    [ROOFLINE_DOCUMENT] = {"roofline", 800, 500, 30, 118, 17, 9},
 };
 
 static const char *const bound_classes[] = {

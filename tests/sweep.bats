@@ -14,7 +14,8 @@ setup() {
     for size in 32K 512K 4096K; do
         mkdir -p "$cache/index$index"
         echo Data >"$cache/index$index/type"
-        echo "$size" >"$cache/index$((index++))/size"
+        echo "$size" >"$cache/index$index/size"
+        index=$((index + 1))
     done
 }
 

@@ -132,7 +132,7 @@ static double observed(const struct sweep_point *point, enum sweep_curve_name na
         [SWEEP_MISS_NS] = point->roofline.latency_ns,
         [SWEEP_MISS_WATTS] = point->samples[SWEEP_DRAM].watts,
         [SWEEP_LLC_GBS] = point->roofline.llc_gbs,
-        [SWEEP_DRAM_GBS] = point->roofline.dram_gbs,
+        [SWEEP_DRAM_GBS] = point->samples[SWEEP_DRAM_ALL_THREADS].dram_gbs,
         [SWEEP_UNCORE_WATTS] = point->samples[SWEEP_ALL_CORES].watts,
     };
     return figures[name];

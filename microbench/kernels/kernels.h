@@ -53,6 +53,7 @@ struct pattern_traffic {
     unsigned arrays;
     unsigned transfers; /* bytes moved for each byte of one array */
     bool streams;
+    unsigned additions; /* for each element */
 };
 
 /* Passes over arrays that follow each other, each a positive multiple of ARRAY_BYTES_STEP long. */
@@ -76,5 +77,8 @@ const struct flop_kernel *best_flop_kernel(enum trace_precision precision, enum 
 const struct memory_kernels *best_memory_kernels(void);
 
 unsigned flops_per_round(const struct flop_kernel *kernel);
+
+/* FLOPs for each byte moved. */
+double pattern_intensity(enum pattern pattern);
 
 #endif

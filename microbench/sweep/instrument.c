@@ -11,7 +11,9 @@
 
 struct bench {
     struct rig rig;
-    struct ring ring; /* no kernel of the sweep stores, so one ring serves throughout */
+    struct rig chaser; /* memory of its own keeps the ring safe from the patterns that store */
+    struct ring ring;
+    enum pattern patterns[SWEEP_KERNELS]; /* PATTERN_LOAD unless chosen */
     struct energy_meter meter;
     bool has_meter;
 };
@@ -57,6 +59,27 @@ static unsigned threads_for(const struct rig *rig, enum sweep_kernel kernel)
     }
 }
 
+static enum memory_level level_of(enum sweep_kernel kernel)
+{
+    return kernel == SWEEP_LLC ? LEVEL_LLC : LEVEL_DRAM;
+}
+
+/* Loads alone may reach half of a roof, and the fit has to see the roof itself. */
+static void choose_patterns(struct bench *bench)
+{
+    for (unsigned kernel = SWEEP_LLC; kernel <= SWEEP_DRAM_ALL_THREADS; kernel++) {
+        rig_use_threads(&bench->rig, threads_for(&bench->rig, kernel));
+        double best = 0;
+        for (unsigned pattern = 0; pattern < PATTERNS; pattern++) {
+            double gbs = rig_bandwidth_gbs(&bench->rig, level_of(kernel), pattern);
+            if (gbs > best) {
+                best = gbs;
+                bench->patterns[kernel] = pattern;
+            }
+        }
+    }
+}
+
 static struct sweep_sample run_kernel(struct bench *bench, enum sweep_kernel kernel)
 {
     struct rig *rig = &bench->rig;
@@ -66,26 +89,25 @@ static struct sweep_sample run_kernel(struct bench *bench, enum sweep_kernel ker
         usleep(TRIAL_SLICES * rig->slice_ns / 1000);
     } else if (kernel == SWEEP_HALF_OF_CORES || kernel == SWEEP_ALL_CORES) {
         sample.gflops = rig_gflops(rig, best_flop_kernel(TRACE_DOUBLE, TRACE_SCALAR));
-    } else if (kernel == SWEEP_LLC) {
-        sample.llc_gbs = rig_bandwidth_gbs(rig, LEVEL_LLC, PATTERN_LOAD);
-        if (isnan(sample.llc_gbs))
-            sample.gflops = sample.dram_gbs = NAN;
     } else if (kernel == SWEEP_CHASE) {
-        sample.llc_gbs = sample.dram_gbs = CACHE_LINE_BYTES / rig_chase_ns(rig, &bench->ring);
+        sample.llc_gbs = sample.dram_gbs =
+            CACHE_LINE_BYTES / rig_chase_ns(&bench->chaser, &bench->ring);
     } else if (intensity > 0) {
         sample.llc_gbs = sample.dram_gbs = rig_mixed_gbs(rig, &intensity);
         sample.gflops = intensity * sample.dram_gbs;
     } else {
-        sample.llc_gbs = sample.dram_gbs = rig_bandwidth_gbs(rig, LEVEL_DRAM, PATTERN_LOAD);
+        sample.llc_gbs = rig_bandwidth_gbs(rig, level_of(kernel), bench->patterns[kernel]);
+        sample.dram_gbs = level_of(kernel) == LEVEL_DRAM ? sample.llc_gbs : 0;
+        sample.gflops = sample.llc_gbs * pattern_intensity(bench->patterns[kernel]);
     }
-    return sample;
+    return isnan(sample.llc_gbs) ? (struct sweep_sample){0, NAN, NAN, NAN, NAN} : sample;
 }
 
 static struct sweep_sample measure(void *context, enum sweep_kernel kernel, double seconds)
 {
     struct bench *bench = context;
     rig_use_threads(&bench->rig, threads_for(&bench->rig, kernel));
-    bench->rig.slice_ns = seconds * NS_PER_SECOND / TRIAL_SLICES;
+    bench->rig.slice_ns = bench->chaser.slice_ns = seconds * NS_PER_SECOND / TRIAL_SLICES;
     double joules = joules_so_far(bench), start = now(bench);
     struct sweep_sample sample = run_kernel(bench, kernel);
     joules = joules_so_far(bench) - joules;
@@ -118,9 +140,14 @@ int measure_sweep(struct machine *machine, const struct sweep_options *options,
     int result = rig_open(rig, options->measure.threads, options->measure.quick, failure);
     if (result < 0)
         return result;
-    rig->takes_means = true;
-    rig_use_threads(rig, 1);
-    bench.ring = rig_link_ring(rig, rig->seats[0].sets.bytes[LEVEL_DRAM]);
+    result = rig_open(&bench.chaser, 1, options->measure.quick, failure);
+    if (result < 0) {
+        rig_close(rig);
+        return result;
+    }
+    bench.ring = rig_link_ring(&bench.chaser, bench.chaser.seats->sets.bytes[LEVEL_DRAM]);
+    choose_patterns(&bench);
+    rig->takes_means = bench.chaser.takes_means = true;
     open_meter(&bench, &options->measure);
 
     struct sweep_instrument instrument = {.measure = measure, .now = now, .context = &bench};
@@ -138,6 +165,7 @@ int measure_sweep(struct machine *machine, const struct sweep_options *options,
                      100 * rig_disturbance(rig));
     }
     energy_close(&bench.meter);
+    rig_close(&bench.chaser);
     rig_close(rig);
     return result;
 }

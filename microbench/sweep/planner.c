@@ -9,7 +9,8 @@ static const double tolerated_error = 0.01;
 static const double widest_gap = 0.25; /* of the range */
 
 /* The kernels that depend on the uncore most directly. The others only mix these. */
-static const enum sweep_kernel guides[] = {SWEEP_ALL_CORES, SWEEP_CHASE, SWEEP_LLC, SWEEP_DRAM};
+static const enum sweep_kernel guides[] = {SWEEP_ALL_CORES, SWEEP_CHASE, SWEEP_LLC,
+                                           SWEEP_DRAM_ALL_THREADS};
 
 static long steps_between(double low_ghz, double high_ghz)
 {

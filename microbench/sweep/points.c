@@ -12,6 +12,7 @@ const struct sweep_kernel_kind sweep_kernels[SWEEP_KERNELS] = {
     [SWEEP_LLC] = {"llc", NAN},
     [SWEEP_DRAM_ONE_THREAD] = {"dram_one_thread", NAN},
     [SWEEP_DRAM_HALF_OF_CORES] = {"dram_half_of_cores", NAN},
+    [SWEEP_DRAM_ALL_THREADS] = {"dram_all_threads", NAN},
     [SWEEP_DRAM] = {"intensity_0", 0},
     {"intensity_0.25", 0.25},
     {"intensity_1", 1},

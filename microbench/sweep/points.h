@@ -16,10 +16,11 @@ enum sweep_kernel {
     SWEEP_HALF_OF_CORES, /* scalar arithmetic without traffic */
     SWEEP_ALL_CORES,
     SWEEP_CHASE,
-    SWEEP_LLC,
+    SWEEP_LLC, /* this and the next three use the fastest pattern, as the roofs do */
     SWEEP_DRAM_ONE_THREAD,
     SWEEP_DRAM_HALF_OF_CORES,
-    SWEEP_DRAM, /* on all threads, as are the higher intensities that follow it */
+    SWEEP_DRAM_ALL_THREADS,
+    SWEEP_DRAM, /* loads on all threads, as in the higher intensities that follow it */
     SWEEP_KERNELS = SWEEP_DRAM + SWEEP_INTENSITIES,
 };
 

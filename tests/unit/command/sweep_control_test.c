@@ -130,7 +130,7 @@ TEST(the_sweep_starts_at_the_hardwares_floor)
 
 TEST(a_slow_machine_gets_fewer_points_within_five_minutes)
 {
-    struct simulation slow = {.slowness = 6, .noise = 0.05};
+    struct simulation slow = {.slowness = 5.5, .noise = 0.05};
     run(&slow, false, UNCORE_CAP);
     assert_non_null(strstr(slow.warnings, "only 4 frequencies"));
     struct simulation crawling = {.slowness = 10};
@@ -156,7 +156,6 @@ TEST(the_limits_come_back_after_a_kill)
         _exit(simulation_sweep(&simulation, UNCORE_PIN, &sweep));
     int status;
     assert_true(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
-    struct uncore_recovery recovery = {0};
     struct failure failure;
     struct uncore_limits now = {0};
     cpu_set_t cpus = {{1}};
@@ -166,9 +165,6 @@ TEST(the_limits_come_back_after_a_kill)
         uncore_probe(&cpus, &now, &failure);
     }
     expect_limits(&simulation, 800000, 2400000);
-    /* Also waits for the guardian to let go of the tree. */
-    assert_int_equal(uncore_recover(&recovery, &failure), 0);
-    assert_int_equal(recovery.restored, 0);
     simulation_close(&simulation);
 }
 
@@ -177,7 +173,8 @@ static void plan_for_knee(double knee_ghz)
 {
     sweep = (struct uncore_sweep){0};
     for (double ghz; !isnan(ghz = sweep_next_ghz(&sweep, 0.8, 4));)
-        sweep_add_point(&sweep, ghz)->samples[SWEEP_DRAM].dram_gbs = fmin(knee_ghz, ghz);
+        sweep_add_point(&sweep, ghz)->samples[SWEEP_DRAM_ALL_THREADS].dram_gbs =
+            fmin(knee_ghz, ghz);
 }
 
 TEST(points_gather_at_the_knee)

@@ -3,6 +3,7 @@
 #include "preload/platform/uncore/guardian.h"
 #include "tests/unit/command/cap_support.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
@@ -76,7 +77,8 @@ void simulation_open(struct simulation *simulation, bool tpmi)
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status, (void)kind, (void)place;
-    return remove(path);
+    /* The guardian of a killed process may be removing its record just now. */
+    return remove(path) < 0 && errno != ENOENT;
 }
 
 void simulation_close(struct simulation *simulation)
@@ -111,6 +113,7 @@ static struct sweep_sample ideal_sample(enum sweep_kernel kernel, double ghz)
         [SWEEP_LLC] = {CORES, 0, 160 * ghz, 0, 0},
         [SWEEP_DRAM_ONE_THREAD] = {1, 0, thread_gbs, thread_gbs, 0},
         [SWEEP_DRAM_HALF_OF_CORES] = {CORES / 2, 0, half_gbs, half_gbs, 0},
+        [SWEEP_DRAM_ALL_THREADS] = {CORES, 0, dram_gbs, dram_gbs, 0},
         [SWEEP_DRAM] = {CORES, intensity * gbs, gbs, gbs, 0},
     };
     struct sweep_sample sample = samples[kernel < SWEEP_DRAM ? kernel : SWEEP_DRAM];

@@ -81,8 +81,8 @@ static int exec_list(enum exec_form form, const char *path, const char *first, v
     return form == EXEC_SEARCH ? execvp(path, argv) : execv(path, argv);
 }
 
-#define DEFINE_EXEC_LIST(name, form)                      \
-    HOOK int name(const char *path, const char *arg, ...) \
+#define DEFINE_EXEC_LIST(name, path, form)                      \
+    HOOK int name(const char *(path), const char *arg, ...) \
     {                                                     \
         va_list rest;                                     \
         va_start(rest, arg);                              \
@@ -91,9 +91,9 @@ static int exec_list(enum exec_form form, const char *path, const char *first, v
         return result;                                    \
     }
 
-DEFINE_EXEC_LIST(execl, EXEC_PATH)
-DEFINE_EXEC_LIST(execlp, EXEC_SEARCH)
-DEFINE_EXEC_LIST(execle, EXEC_ENVIRONMENT)
+DEFINE_EXEC_LIST(execl, path, EXEC_PATH)
+DEFINE_EXEC_LIST(execlp, file, EXEC_SEARCH)
+DEFINE_EXEC_LIST(execle, path, EXEC_ENVIRONMENT)
 
 HOOK int dlclose(void *handle)
 {

@@ -29,13 +29,19 @@ static const char *const member_faults[] = {
     [MEMBER_UNREADABLE] = "reading it failed",
 };
 
+/* What a thread's next event is relative to. */
+struct thread_state {
+    uint64_t clock;
+    unsigned index;
+};
+
 struct reader {
     const struct trace_visitor *visitor;
     void *context;
     uint32_t module_count, region_count;
     size_t text_bytes;
     size_t thread_count;
-    uint64_t *thread_clocks; /* where each thread's last event ended */
+    struct thread_state *threads; /* where each thread's last event ended */
     bool at_end_chunk;
     const char *refusal; /* the visitor's */
 };
@@ -113,12 +119,13 @@ static void read_events(struct reader *reader, struct cursor *payload)
     struct trace_event event;
     event.thread = cursor_number_below(payload, TRACE_THREADS_MAX);
     if (event.thread >= reader->thread_count) {
-        reader->thread_clocks = grow_array(reader->thread_clocks, reader->thread_count,
-                                           event.thread + 1, sizeof(uint64_t));
+        reader->threads = grow_array(reader->threads, reader->thread_count,
+                                           event.thread + 1, sizeof *reader->threads);
         reader->thread_count = event.thread + 1;
     }
     const uint64_t head_limit = (uint64_t)reader->region_count << TRACE_EVENT_FLAG_BITS;
-    uint64_t clock = reader->thread_clocks[event.thread];
+    uint64_t clock = reader->threads[event.thread].clock;
+    unsigned index = reader->threads[event.thread].index;
     struct cursor cursor = *payload;
     while (cursor.at < cursor.end) {
         uint64_t head = cursor_number_below(&cursor, head_limit);
@@ -126,7 +133,13 @@ static void read_events(struct reader *reader, struct cursor *payload)
         event.flags = head & ((1U << TRACE_EVENT_FLAG_BITS) - 1);
         event.end_ns = clock += cursor_number_below(&cursor, TIME_LIMIT_NS - clock);
         event.duration_ns = cursor_number_below(&cursor, clock + 1);
-        event.team = cursor_number_below(&cursor, TRACE_THREADS_MAX + 1);
+        if ((head & TRACE_EVENT_SHARE) && (head & TRACE_EVENT_SAME_INDEX)) {
+            event.flags &= ~TRACE_EVENT_SAME_INDEX;
+            event.team = index;
+        } else {
+            event.team = cursor_number_below(&cursor, TRACE_THREADS_MAX + 1);
+            index = head & TRACE_EVENT_SHARE ? event.team : index;
+        }
         event.mask = 0;
         if (head & TRACE_EVENT_COUNTERS)
             take_counters(&cursor, &event);
@@ -136,7 +149,7 @@ static void read_events(struct reader *reader, struct cursor *payload)
         if (reader->refusal)
             cursor_reject(&cursor);
     }
-    reader->thread_clocks[event.thread] = clock;
+    reader->threads[event.thread] = (struct thread_state){clock, index};
     *payload = cursor;
 }
 
@@ -263,7 +276,7 @@ int trace_read(FILE *file, const char *name, const struct trace_visitor *visitor
         struct reader reader = {.visitor = visitor, .context = context};
         ending->damage = read_members(&reader, members, &member);
         ending->complete = reader.at_end_chunk && !ending->damage;
-        free(reader.thread_clocks);
+        free(reader.threads);
     }
     members_close(members);
     return result;

@@ -54,7 +54,7 @@ bool memory_reserve(size_t size)
 {
     if (!allowance_plus_one)
         allowance_plus_one = find_allowance() + 1;
-    if ((reserved += size) < allowance_plus_one)
+    if (atomic_fetch_add(&reserved, size) + size < atomic_load(&allowance_plus_one))
         return true;
     memory_release(size);
     return false;

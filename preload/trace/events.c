@@ -14,14 +14,19 @@ static uint8_t *put_counts(uint8_t *at, struct counts *counts)
     return at;
 }
 
-static uint8_t *encode(uint8_t *at, const struct event *event, uint64_t previous_end_ns)
+static uint8_t *encode(struct event_ring *ring, uint8_t *at, const struct event *event)
 {
-    bool has_counts = event->counts && event->counts->mask;
+    bool has_counts = event->counts && event->counts->mask, is_share = event->flags & TRACE_EVENT_SHARE;
+    bool same_index = is_share && event->team == ring->previous_index;
     at = varint_put(at, event->region << TRACE_EVENT_FLAG_BITS | event->flags |
-                            (has_counts ? TRACE_EVENT_COUNTERS : 0));
-    at = varint_put(at, event->end_ns - previous_end_ns);
+                            (has_counts ? TRACE_EVENT_COUNTERS : 0) | (same_index ? TRACE_EVENT_SAME_INDEX : 0));
+    at = varint_put(at, event->end_ns - ring->previous_end_ns);
     at = varint_put(at, event->end_ns - event->start_ns);
-    at = varint_put(at, event->team);
+    if (!same_index)
+        at = varint_put(at, event->team);
+    ring->previous_end_ns = event->end_ns;
+    if (is_share)
+        ring->previous_index = event->team;
     return has_counts ? put_counts(at, event->counts) : at;
 }
 
@@ -45,11 +50,10 @@ bool event_ring_put(struct event_ring *ring, const struct event *event)
         return false;
     }
     uint8_t *start = ring->bytes + written % EVENT_RING_BYTES;
-    uint8_t *end = encode(start, event, ring->previous_end_ns),
+    uint8_t *end = encode(ring, start, event),
             *wrap = ring->bytes + EVENT_RING_BYTES;
     if (end > wrap)
         memcpy(ring->bytes, wrap, end - wrap);
-    ring->previous_end_ns = event->end_ns;
     atomic_store_explicit(&ring->written, written + (end - start), memory_order_release);
     uint64_t now_used = used + (end - start);
     return (used < EVENT_RING_BYTES / 2 && now_used >= EVENT_RING_BYTES / 2) || is_full(now_used);

@@ -24,6 +24,7 @@ struct event {
 struct event_ring {
     _Atomic uint64_t written, lost_events;
     uint64_t previous_end_ns;
+    unsigned previous_index;
     alignas(64) _Atomic uint64_t taken;
     uint64_t offered; /* the writer's note of `written` */
     alignas(64) uint8_t bytes[EVENT_RING_BYTES + EVENT_MAX_BYTES];

@@ -38,6 +38,7 @@ enum trace_event_flag {
     TRACE_EVENT_SHARE = 1 << 0,    /* one thread's work in a call; otherwise the call itself */
     TRACE_EVENT_COUNTERS = 1 << 1, /* a mask and values follow */
     TRACE_EVENT_NESTED = 1 << 2,   /* a call made inside another region */
+    TRACE_EVENT_SAME_INDEX = 1 << 2, /* a share with the index of the thread's last, left out */
 };
 enum {
     TRACE_EVENT_FLAG_BITS = 3

@@ -3,13 +3,15 @@
 
 import sys
 
-from measure import (BUILD, ENVIRONMENT, ROOT, medians, peak_megabytes, profiled, run, verdict)
+from measure import BUILD, ENVIRONMENT, ROOT, medians, peak_megabytes, profiled, run, verdict
 
 PREPARE = 'source "$0" && prepare_workload "$1" && printf "%s\\0" "${WORKLOAD[@]}" && env -0'
 
 
 def prepare(name):
-    output = run(["bash", "-c", PREPARE, ROOT / "tests/apps/workloads.bash", name], BUILD=str(BUILD))[0]
+    output = run(
+        ["bash", "-c", PREPARE, ROOT / "tests/apps/workloads.bash", name], BUILD=str(BUILD)
+    )[0]
     words = output.split("\0")[:-1]
     ENVIRONMENT.update(word.split("=", 1) for word in words if "=" in word)
     # GROMACS pins its threads itself.

@@ -30,15 +30,24 @@ def main():
     errors = {"l2": [], "llc": [], "dram": []}
     with open(Path(os.environ["DATA"]) / "broadwell-stencil-traffic.csv") as file:
         rows = [row for row in csv.DictReader(file) if 40 <= int(row["n"]) <= 500]
-    for row in rows[::int(sys.argv[1]) if sys.argv[1:] else 1]:
+    for row in rows[:: int(sys.argv[1]) if sys.argv[1:] else 1]:
         simulated = simulate(row["stencil"], int(row["n"]))
         for level, found in errors.items():
             measured = float(row[f"{level}_bytes_per_update"])
             if max(measured, simulated[level]) >= NOISE:
-                found.append((100 * abs(simulated[level] - measured) / max(measured, NOISE),
-                              f"{row['stencil']} n={row['n']}, {simulated[level]:.1f} against {measured:.1f}"))
+                found.append(
+                    (
+                        100 * abs(simulated[level] - measured) / max(measured, NOISE),
+                        f"{row['stencil']} n={row['n']}, {simulated[level]:.1f} against {measured:.1f}",
+                    )
+                )
     for level, found in errors.items():
-        verdict(f"Bytes at {level}, median error of {len(found)} sizes", statistics.median(e for e, _ in found), 5, "%")
+        verdict(
+            f"Bytes at {level}, median error of {len(found)} sizes",
+            statistics.median(e for e, _ in found),
+            5,
+            "%",
+        )
         print("  worst: {:.0f}% ({} bytes an update)".format(*max(found)))
 
 

@@ -3,23 +3,43 @@
 
 import shutil
 
-from measure import (BUILD, PROGRAMS, TRACES, medians, peak_megabytes, printed_number, profiled,
-                     run, verdict)
+from measure import (
+    BUILD,
+    PROGRAMS,
+    TRACES,
+    medians,
+    peak_megabytes,
+    printed_number,
+    profiled,
+    run,
+    verdict,
+)
 
 CALLS = 200_000
 
 
 def empty_regions(compiler, eztrace_module):
     command = [PROGRAMS / f"empty-{compiler}", CALLS]
-    native, uncounted, software, eztrace = (1e6 * seconds for seconds in medians(
-        lambda: printed_number(run(command)),
-        lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
-        lambda: printed_number(profiled(command)),
-        lambda: eztrace_seconds(eztrace_module, command), pairs=11))
-    print(f"Empty region, {compiler}: {native:.2f} us; added by no counters {uncounted - native:.2f}, "
-          f"by software {software - native:.2f}, by EZTrace {eztrace - native:.2f}")
-    verdict("  no counters, against what EZTrace adds", (uncounted - native) / (eztrace - native), 0.333)
-    verdict("  software source, against what EZTrace adds", (software - native) / (eztrace - native), 2)
+    native, uncounted, software, eztrace = (
+        1e6 * seconds
+        for seconds in medians(
+            lambda: printed_number(run(command)),
+            lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
+            lambda: printed_number(profiled(command)),
+            lambda: eztrace_seconds(eztrace_module, command),
+            pairs=11,
+        )
+    )
+    print(
+        f"Empty region, {compiler}: {native:.2f} us; added by no counters {uncounted - native:.2f}, "
+        f"by software {software - native:.2f}, by EZTrace {eztrace - native:.2f}"
+    )
+    verdict(
+        "  no counters, against what EZTrace adds", (uncounted - native) / (eztrace - native), 0.333
+    )
+    verdict(
+        "  software source, against what EZTrace adds", (software - native) / (eztrace - native), 2
+    )
     profiled(command, UCPROF_COUNTERS="none")
     verdict("  trace bytes a call", next(TRACES.iterdir()).stat().st_size / CALLS, 16)
 
@@ -32,7 +52,9 @@ def eztrace_seconds(module, command):
 
 def start_up():
     preload = {"LD_PRELOAD": str(BUILD / "libucprof.so")}
-    native, preloaded = medians(lambda: run(["true"])[1], lambda: run(["true"], **preload)[1], pairs=301)
+    native, preloaded = medians(
+        lambda: run(["true"])[1], lambda: run(["true"], **preload)[1], pairs=301
+    )
     verdict("Start-up added to a program with no region", 1e3 * (preloaded - native), 2, " ms")
 
 
@@ -48,7 +70,9 @@ def main():
     start_up()
     memory("a million calls", [PROGRAMS / "empty-gcc", 1_000_000], 2)
     memory("5 million calls", [PROGRAMS / "empty-gcc", 5_000_000], 2)
-    memory("a stream", [PROGRAMS / "kernels-O3", "stream", "once", 10], 64, OMP_WAIT_POLICY="passive")
+    memory(
+        "a stream", [PROGRAMS / "kernels-O3", "stream", "once", 10], 64, OMP_WAIT_POLICY="passive"
+    )
 
 
 main()

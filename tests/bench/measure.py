@@ -25,15 +25,24 @@ ENVIRONMENT = {
 def run(command, **settings):
     """Returns the command's output and its wall time."""
     start = time.perf_counter()
-    done = subprocess.run([str(word) for word in command], env={**ENVIRONMENT, **settings}, text=True,
-                          cwd=SCRATCH.name, capture_output=True, check=True)
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**ENVIRONMENT, **settings},
+        text=True,
+        cwd=SCRATCH.name,
+        capture_output=True,
+        check=True,
+    )
     return done.stdout, time.perf_counter() - start
 
 
 def profiled(command, **settings):
     shutil.rmtree(TRACES, ignore_errors=True)
-    preload = {"LD_PRELOAD": str(BUILD / "libucprof.so"), "UCPROF_OUTPUT": str(TRACES),
-               "UCPROF_COUNTERS": "software"}
+    preload = {
+        "LD_PRELOAD": str(BUILD / "libucprof.so"),
+        "UCPROF_OUTPUT": str(TRACES),
+        "UCPROF_COUNTERS": "software",
+    }
     return run(command, **{**preload, **settings})
 
 

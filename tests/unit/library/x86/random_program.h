@@ -4,6 +4,6 @@
 
 #include "tests/unit/library/x86/rig.h"
 
-void random_program_write(struct page *page);
+void random_program_write(struct page *destination);
 
 #endif

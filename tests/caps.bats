@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Plans applied to real processes, with a tree of files in place of sysfs. In the sample plan `low`
 # runs at 1.2 GHz, the code after it at 1.6, and `high` and the code after it at 2.0.
+# shellcheck disable=SC2030,SC2031 # each test has its own variables
 
 load helpers
 load profiling
@@ -10,7 +11,7 @@ load uncore
 setup() {
     enter_profiling_sandbox
     unset UCPROF_COUNTERS
-    two_packages
+    two_packages 2400000
     export UCPROF_PLAN=app.plan WATCH=$UNCORE/package_00_die_00/max_freq_khz
     use_compiler gcc
     cp -r sys found
@@ -177,6 +178,14 @@ switches() {
     soon is_as_found
 }
 
+@test "a program whose main thread has left keeps its cap" {
+    start high leave=go
+    sleep 0.6
+    limit_is 2000
+    touch go && wait "$PID"
+    is_as_found
+}
+
 @test "the guardian holds nothing of the program's" {
     start low until=go
     guardian=$(guardians)
@@ -252,7 +261,8 @@ switches() {
     uid=$((2000000000 + $$)) && open=$(mktemp -d)
     cp -r sys app.plan "$APP" "$LIBUCPROF" "$open" && chown -R "$uid" "$open" && cd "$open"
     unset UCPROF_STATE
-    UCPROF_SYSFS=$open/sys APP=./capped LIBUCPROF=./libucprof.so
+    export UCPROF_SYSFS=$open/sys
+    APP=./capped LIBUCPROF=./libucprof.so
     AS_USER=(env -u LD_PRELOAD setpriv --reuid="$uid" --regid="$uid" --clear-groups env LD_PRELOAD="$LIBUCPROF")
     start high until="$BATS_TEST_TMPDIR/go"
     kill_everything "/dev/shm/ucprof-$uid"

@@ -118,6 +118,8 @@ static bool write_events(struct thread *thread)
 
 static void write_traffic(void)
 {
+    if (!counter_source)
+        return;
     counter_source->estimate_traffic(writer->traffic, writer->regions);
     for (unsigned id = 0; id < writer->regions; id++) {
         const struct region_traffic *traffic = &writer->traffic[id];

@@ -13,7 +13,7 @@ source "$tests/uncore.bash"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-two_packages
+two_packages 2400000
 export OMP_NUM_THREADS=1 UCPROF_QUIET=1 UCPROF_COUNTERS=none
 
 least() {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <omp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -86,6 +87,25 @@ static void fork_and_wait(void)
     wait(NULL);
 }
 
+static void await_file(const char *path)
+{
+    while (access(path, F_OK) != 0)
+        usleep(2000);
+}
+
+static void *exit_on_file(void *path)
+{
+    await_file(path);
+    exit(0);
+}
+
+static void leave_to_a_thread(const char *path)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, exit_on_file, (void *)path);
+    pthread_exit(NULL);
+}
+
 static void take_step(const char *step, const char *value)
 {
     if (strcmp(step, "low") == 0)
@@ -111,12 +131,13 @@ static void take_step(const char *step, const char *value)
     else if (strcmp(step, "adopt") == 0)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     else if (strcmp(step, "handle") == 0)
-        signal(strtol(value, NULL, 10), on_signal);
+        sigaction(strtol(value, NULL, 10), &(struct sigaction){.sa_handler = on_signal}, NULL);
     else if (strcmp(step, "wait") == 0)
         show(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD ? "childless" : "has-child");
     else if (strcmp(step, "until") == 0)
-        while (access(value, F_OK) != 0)
-            usleep(2000);
+        await_file(value);
+    else if (strcmp(step, "leave") == 0)
+        leave_to_a_thread(value);
     else
         show(step);
 }

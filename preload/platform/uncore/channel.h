@@ -19,6 +19,7 @@ enum {
 struct uncore_channel {
     atomic_uint asked, answered; /* futex words; equal when the guardian has caught up */
 
+    char process[16]; /* its name in /proc */
     cpu_set_t cpus;
     struct uncore_limits wish;
     atomic_bool quit;

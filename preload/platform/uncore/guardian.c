@@ -1,11 +1,14 @@
 #include "preload/platform/uncore/guardian.h"
 
 #include "preload/platform/futex.h"
+#include "preload/platform/sysfs.h"
 #include "preload/platform/uncore/byte_lock.h"
 #include "preload/platform/uncore/channel.h"
 #include "preload/platform/uncore/record.h"
 
+#include <dirent.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -16,6 +19,8 @@ enum {
     RESTORE_RETRIES = 5,
     RESTORE_PAUSE_US = 100000,
 };
+
+static const uint64_t dying_check_ns = 250 * NS_PER_MS;
 
 static struct uncore_channel *channel;
 static struct uncore_domains domains;
@@ -54,14 +59,46 @@ static int watch_for_the_end(void)
     return 0;
 }
 
+/* The lock goes only with the memory, and a large process takes seconds to free or to dump that.
+ * Its threads give it up first. */
+static bool process_is_dying(void)
+{
+    char path[PATH_MAX], status[4096];
+    snprintf(path, sizeof path, "/proc/%s/task", channel->process);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return false;
+    bool dying = false;
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        snprintf(path, sizeof path, "/proc/%s/task/%s/status", channel->process, thread->d_name);
+        if (thread->d_name[0] == '.' || read_text_file(path, status, sizeof status) < 0)
+            continue;
+        /* A long list of groups can push the lines on memory out of what was read. */
+        dying = strstr(status, "\nCoreDumping:\t1") ||
+                (strstr(status, "\nThreads:") && !strstr(status, "\nVmSize:"));
+        if (!dying)
+            break;
+    }
+    closedir(threads);
+    return dying;
+}
+
+static void await_request(void)
+{
+    while (channel->asked == channel->answered) {
+        futex_wait(&channel->asked, channel->answered, clock_now_ns() + dying_check_ns);
+        if (channel->asked == channel->answered && process_is_dying())
+            quit(0);
+    }
+}
+
 static int serve(struct record *record)
 {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     struct claim claim = {0};
     for (;;) {
-        while (channel->asked == channel->answered)
-            futex_wait(&channel->asked, channel->answered, FUTEX_FOREVER);
+        await_request();
         unsigned asked = channel->asked;
         if (channel->quit)
             return 0;

@@ -74,7 +74,8 @@ static void prepare(int channel_fd)
     int adopts_orphans = 0;
     prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
     launch.keep_for = adopts_orphans || getpid() == 1 ? getpid() : 0;
-    launch.error = launch.done = 0;
+    launch.error = 0;
+    launch.done = 0;
 }
 
 /* The next three run in the process's memory, and so make only plain system calls. */

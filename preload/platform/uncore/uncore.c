@@ -29,6 +29,8 @@ static struct uncore_channel *map_channel(int memory)
     if (channel == MAP_FAILED)
         return NULL;
     madvise(channel, sizeof *channel, MADV_DONTFORK);
+    if (readlink("/proc/self", channel->process, sizeof channel->process - 1) < 0)
+        channel->process[0] = '\0';
 
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);

@@ -81,14 +81,14 @@ static int exec_list(enum exec_form form, const char *path, const char *first, v
     return form == EXEC_SEARCH ? execvp(path, argv) : execv(path, argv);
 }
 
-#define DEFINE_EXEC_LIST(name, path, form)                      \
+#define DEFINE_EXEC_LIST(name, path, form)                  \
     HOOK int name(const char *(path), const char *arg, ...) \
-    {                                                     \
-        va_list rest;                                     \
-        va_start(rest, arg);                              \
-        int result = exec_list(form, path, arg, rest);    \
-        va_end(rest);                                     \
-        return result;                                    \
+    {                                                       \
+        va_list rest;                                       \
+        va_start(rest, arg);                                \
+        int result = exec_list(form, path, arg, rest);      \
+        va_end(rest);                                       \
+        return result;                                      \
     }
 
 DEFINE_EXEC_LIST(execl, path, EXEC_PATH)

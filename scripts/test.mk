@@ -7,9 +7,9 @@ test:
 	@echo "Building in $(BUILD)"
 	@+$(AGAIN) check
 
-TESTS ?= $(wildcard tests/*.bats) $(COMMAND_TESTS) $(LIBRARY_TESTS)
+SCRIPTS ?= tests/*.bats
 check: all unit-tests test-programs
-	@BUILD=$(abspath $(BUILD)) tests/run.sh $(TESTS)
+	@BUILD=$(abspath $(BUILD)) tests/run.sh $(SCRIPTS) $(COMMAND_TESTS) $(LIBRARY_TESTS)
 
 test-sanitized:
 	@$(MAKE) --no-print-directory test CC=clang BUILD=$(BUILD)/sanitized SANITIZE=address,undefined
@@ -17,4 +17,5 @@ test-sanitized:
 lint:
 
 	@scripts/install-packages.sh build test lint
+	scripts/check-layers.sh
 	scripts/lint.sh

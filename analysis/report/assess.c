@@ -12,19 +12,11 @@ static const double largest_credible_fraction = 1.15;
 /* Regions that take less of the run than this are not worth a warning. */
 static const double least_notable_share = 0.01;
 
-static double single_precision_share(const struct counts *counts)
-{
-    double flops = 0;
-    for (size_t width = 0; width < TRACE_WIDTHS; width++)
-        flops += counts->flops_by[TRACE_SINGLE][width] + counts->flops_by[TRACE_HALF][width];
-    return flops / counts->flops;
-}
-
 static void place(const struct report *report, struct report_region *region)
 {
     const struct counts *counts = &region->total.counts;
     struct roofline_work work = {region->seconds, counts->flops, counts->bytes[LEVEL_DRAM],
-                                 single_precision_share(counts)};
+                                 counts->narrow_flops / counts->flops};
     region->roofs = report->machine ? machine_roofs(report->machine, region->host_threads)
                                     : roofs_unknown(region->host_threads);
     region->position = roofline_place(&work, &region->roofs, region->ranks.hosts);

@@ -35,7 +35,7 @@ bool counts_partial(const struct counts *counts)
     for (size_t kind = 0; kind < MISS_KINDS; kind++)
         if (counts->misses[kind] > 0)
             return true;
-    return false;
+    return counts->cut_short;
 }
 
 double timing_seconds(const struct timing *timing)
@@ -83,6 +83,7 @@ static void add_counts(struct counts *sum, const struct counts *part)
     sum->accesses += part->accesses;
     sum->simulated_accesses += part->simulated_accesses;
     add_values(sum->misses, part->misses, MISS_KINDS);
+    sum->cut_short |= part->cut_short;
 }
 
 void figures_add(struct figures *sum, const struct figures *part)

@@ -39,6 +39,7 @@ struct counts {
     double bytes[MEMORY_LEVELS];
     double accesses, simulated_accesses;
     double misses[MISS_KINDS]; /* how often counting stopped early */
+    bool cut_short;            /* the trace ends inside a call, without its latest counts */
 };
 
 struct thread_figures {

@@ -97,6 +97,7 @@ static struct counts counts_of(const struct summary_region *region, const struct
         counts.bytes[LEVEL_DRAM] = hardware->controller_bytes;
     }
     memcpy(counts.misses, &region->counters[TRACE_MISSED_CODE], sizeof counts.misses);
+    counts.cut_short = region->unfinished_calls > 0 && counts_known(&counts);
     return counts;
 }
 

@@ -41,7 +41,7 @@ struct reader {
     uint32_t module_count, region_count;
     size_t text_bytes;
     size_t thread_count;
-    struct thread_state *threads; /* where each thread's last event ended */
+    struct thread_state *threads;
     bool at_end_chunk;
     const char *refusal; /* the visitor's */
 };
@@ -119,8 +119,8 @@ static void read_events(struct reader *reader, struct cursor *payload)
     struct trace_event event;
     event.thread = cursor_number_below(payload, TRACE_THREADS_MAX);
     if (event.thread >= reader->thread_count) {
-        reader->threads = grow_array(reader->threads, reader->thread_count,
-                                           event.thread + 1, sizeof *reader->threads);
+        reader->threads = grow_array(reader->threads, reader->thread_count, event.thread + 1,
+                                     sizeof *reader->threads);
         reader->thread_count = event.thread + 1;
     }
     const uint64_t head_limit = (uint64_t)reader->region_count << TRACE_EVENT_FLAG_BITS;

@@ -16,10 +16,12 @@ static uint8_t *put_counts(uint8_t *at, struct counts *counts)
 
 static uint8_t *encode(struct event_ring *ring, uint8_t *at, const struct event *event)
 {
-    bool has_counts = event->counts && event->counts->mask, is_share = event->flags & TRACE_EVENT_SHARE;
+    bool has_counts = event->counts && event->counts->mask,
+         is_share = event->flags & TRACE_EVENT_SHARE;
     bool same_index = is_share && event->team == ring->previous_index;
     at = varint_put(at, event->region << TRACE_EVENT_FLAG_BITS | event->flags |
-                            (has_counts ? TRACE_EVENT_COUNTERS : 0) | (same_index ? TRACE_EVENT_SAME_INDEX : 0));
+                            (has_counts ? TRACE_EVENT_COUNTERS : 0) |
+                            (same_index ? TRACE_EVENT_SAME_INDEX : 0));
     at = varint_put(at, event->end_ns - ring->previous_end_ns);
     at = varint_put(at, event->end_ns - event->start_ns);
     if (!same_index)
@@ -50,8 +52,7 @@ bool event_ring_put(struct event_ring *ring, const struct event *event)
         return false;
     }
     uint8_t *start = ring->bytes + written % EVENT_RING_BYTES;
-    uint8_t *end = encode(ring, start, event),
-            *wrap = ring->bytes + EVENT_RING_BYTES;
+    uint8_t *end = encode(ring, start, event), *wrap = ring->bytes + EVENT_RING_BYTES;
     if (end > wrap)
         memcpy(ring->bytes, wrap, end - wrap);
     atomic_store_explicit(&ring->written, written + (end - start), memory_order_release);

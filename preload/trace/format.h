@@ -35,9 +35,9 @@ enum trace_region_flag {
 
 /* The low bits of an event's first number. The rest is the region. */
 enum trace_event_flag {
-    TRACE_EVENT_SHARE = 1 << 0,    /* one thread's work in a call; otherwise the call itself */
-    TRACE_EVENT_COUNTERS = 1 << 1, /* a mask and values follow */
-    TRACE_EVENT_NESTED = 1 << 2,   /* a call made inside another region */
+    TRACE_EVENT_SHARE = 1 << 0,      /* one thread's work in a call; otherwise the call itself */
+    TRACE_EVENT_COUNTERS = 1 << 1,   /* a mask and values follow */
+    TRACE_EVENT_NESTED = 1 << 2,     /* a call made inside another region */
     TRACE_EVENT_SAME_INDEX = 1 << 2, /* a share with the index of the thread's last, left out */
 };
 enum {

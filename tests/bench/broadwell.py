@@ -32,13 +32,14 @@ def main():
         rows = [row for row in csv.DictReader(file) if 40 <= int(row["n"]) <= 500]
     for row in rows[:: int(sys.argv[1]) if sys.argv[1:] else 1]:
         simulated = simulate(row["stencil"], int(row["n"]))
+        case = f"{row['stencil']} n={row['n']}"
         for level, found in errors.items():
             measured = float(row[f"{level}_bytes_per_update"])
             if max(measured, simulated[level]) >= NOISE:
                 found.append(
                     (
                         100 * abs(simulated[level] - measured) / max(measured, NOISE),
-                        f"{row['stencil']} n={row['n']}, {simulated[level]:.1f} against {measured:.1f}",
+                        f"{case}, {simulated[level]:.1f} against {measured:.1f}",
                     )
                 )
     for level, found in errors.items():

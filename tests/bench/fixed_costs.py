@@ -31,7 +31,7 @@ def empty_regions(compiler, eztrace_module):
         )
     )
     print(
-        f"Empty region, {compiler}: {native:.2f} us; added by no counters {uncounted - native:.2f}, "
+        f"Empty region, {compiler}: {native:.2f} us; added: no counters {uncounted - native:.2f}, "
         f"by software {software - native:.2f}, by EZTrace {eztrace - native:.2f}"
     )
     verdict(

@@ -196,7 +196,9 @@ static void emit_far_copy(struct emitter *emitter, const struct instruction *ins
         emitter->failed = true;
         return;
     }
-    enum gpr base = __builtin_ctz(candidates);
+    enum gpr base = RAX;
+    while (!(candidates >> base & 1))
+        base++;
     uint8_t *modrm = &bytes[decoded->raw.modrm.offset];
     *modrm = MOD_DISP32 | (*modrm & REG_FIELD) | (base & 7);
     memset(bytes + decoded->raw.disp.offset, 0, sizeof(int32_t));

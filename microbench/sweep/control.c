@@ -70,7 +70,7 @@ static int set(struct control *control, double ghz, struct setting *setting)
     int result = uncore_set(&control->uncore, control->options->mode, lround(ghz * KHZ_PER_GHZ),
                             &control->why_not);
     control->lost_control = result < 0;
-    if (result == 0)
+    if (result >= 0)
         *setting = (struct setting){control->uncore.granted.max_khz / KHZ_PER_GHZ,
                                     loaded_clock_ghz(control)};
     return result;

@@ -11,16 +11,25 @@
 #include <string.h>
 
 static __thread struct region *announced_region;
-static atomic_bool finalized;
+static atomic_bool started, finalized;
+
+static bool is_disabled(void)
+{
+    const char *setting = getenv("OMP_TOOL");
+    return setting && strcasecmp(setting, "disabled") == 0;
+}
 
 void ompt_announce(struct region *region)
 {
+    /* The runtime starts its tool inside the first fork, and then takes each announcement. */
     if (region && finalized)
-        log_warning("some regions are not recorded: their runtime has ended OMPT, as it does after "
-                    "a hard omp_pause_resource");
+        log_warning("some regions are not recorded: their runtime has ended OMPT, as it does "
+                    "after a hard omp_pause_resource");
+    else if (region && !started && is_disabled())
+        log_warning("libomp's regions are not recorded: OMP_TOOL is set to disabled");
     else if (announced_region)
         log_warning("some regions are not recorded: their runtime has not started ucprof's OMPT "
-                    "tool (is OMP_TOOL=disabled set, or another tool preloaded first?)");
+                    "tool (is another tool preloaded first?)");
     announced_region = region;
 }
 
@@ -124,6 +133,7 @@ static int initialize(ompt_function_lookup_t lookup, int device, ompt_data_t *to
     if (!set_callback)
         return 0;
     runtime_address = (const void *)lookup;
+    started = true;
     set_callback(ompt_callback_parallel_begin, (ompt_callback_t)on_parallel_begin);
     set_callback(ompt_callback_parallel_end, (ompt_callback_t)on_parallel_end);
     set_callback(ompt_callback_implicit_task, (ompt_callback_t)on_implicit_task);

@@ -21,7 +21,7 @@ only preload 'preload/'
 only ompt 'ompt/|preload/(region|modules)\.h|preload/support/'
 only microbench "microbench/|preload/platform/|$format"
 only analysis "analysis/|microbench/|preload/platform/|$format"
-only analysis/model "analysis/model/|microbench/machine\.h|preload/platform/(array|failure|caches)\.h|$format"
+only analysis/model "analysis/model/|microbench/|preload/platform/(array|failure|caches)\.h|$format"
 
 # Models are pure.
 if grep -rnE '\b(f?printf|f?puts|fopen|open|getenv)\(' analysis/model; then

@@ -79,6 +79,7 @@ static enum bound bound_of(const char *key)
 static struct snapshot_region read_region(struct reader *reader, const json_t *object)
 {
     const json_t *source = json_object_get(object, "source");
+    const json_t *hardware = json_object_get(object, "hardware"); /* of a report */
     const json_t *partial = json_object_get(object, "partial");
     struct snapshot_region region = {
         .partial = json_is_true(partial),
@@ -94,11 +95,12 @@ static struct snapshot_region read_region(struct reader *reader, const json_t *o
     region.time_source = read_text(reader, source, "seconds");
     region.flops_source = read_text(reader, source, "flops");
     region.dram_source = read_text(reader, source, "bytes");
-    region.cache_source = read_text(reader, source, "cache_bytes") ?: region.dram_source;
+    region.cache_source = read_text(reader, source, "cache_bytes") ?: read_text(reader, hardware, "cache_bytes_source") ?: region.dram_source;
     region.gflops = read_number(reader, object, "gflops");
     region.values[METRIC_TIME] = read_number(reader, object, "seconds");
     region.values[METRIC_FLOPS] = read_number(reader, object, "flops");
-    region.values[METRIC_INSTRUCTIONS] = read_number(reader, object, "instructions");
+    region.values[METRIC_INSTRUCTIONS] = fmax(read_number(reader, object, "instructions"),
+                                              read_number(reader, hardware, "instructions"));
     for (size_t level = 0; level < MEMORY_LEVELS; level++)
         region.values[METRIC_BYTES + level] =
             read_number(reader, json_object_get(object, "bytes"), memory_level_keys[level]);

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 
 enum {
-    TITLE_WIDTH = 27
+    TITLE_WIDTH = 26
 };
 
-static const enum metric shown[] = {METRIC_TIME, METRIC_FLOPS, METRIC_INSTRUCTIONS, METRIC_BYTES,
-                                    METRIC_DRAM};
+static const enum metric shown[] = {
+    METRIC_TIME, METRIC_FLOPS, METRIC_INSTRUCTIONS, METRIC_BYTES, METRIC_BYTES + LEVEL_LLC,
+    METRIC_DRAM};
 
 static void print_row(FILE *out, const struct comparison *comparison,
                       const struct region_pair *pair)
@@ -30,8 +31,8 @@ static void print_table(FILE *out, const struct comparison *comparison)
 {
     size_t count = comparison->pairs.count;
     size_t rows = comparison->top && comparison->top < count ? comparison->top : count;
-    fprintf(out, "\n%-*s %8s %8s %8s %8s %8s %8s  %s\n", TITLE_WIDTH, "Region", "Seconds", "Time",
-            "FLOPs", "Instr.", "L1 B", "DRAM B", "Bound");
+    fprintf(out, "\n%-*s %8s %8s %8s %8s %8s %8s %8s  %s\n", TITLE_WIDTH, "Region", "Seconds",
+            "Time", "FLOPs", "Instr.", "L1 B", "LLC B", "DRAM B", "Bound");
     for (size_t i = 0; i < rows; i++)
         print_row(out, comparison, &comparison->pairs.items[i]);
     if (rows < count)

@@ -1,5 +1,6 @@
 #include "analysis/export/process_timeline.h"
 
+#include "analysis/export/cap_switches.h"
 #include "analysis/formats/wording.h"
 #include "analysis/memory.h"
 #include "analysis/trace/walk.h"
@@ -34,7 +35,8 @@ struct timeline {
     struct region_plan *regions;
     bool *is_named; /* by track */
     struct rate_track rates[RATES];
-    bool has_uncounted, has_controllers;
+    bool has_uncounted, has_controllers, has_applied_caps;
+    double earlier_cap_ghz; /* applied before the range, and not yet written */
     char *quoted_cap_name;
     double cap_ghz; /* the last one written */
     size_t open_count;
@@ -275,6 +277,41 @@ static char *quote_cap_name(const struct report *report)
     return quoted;
 }
 
+static void write_applied_cap(struct timeline *timeline, double ns, double ghz)
+{
+    if (!isnan(ghz))
+        events_counter(timeline->writer, "\"Uncore cap GHz (applied)\"", ns, ghz);
+}
+
+static void flush_earlier_cap(struct timeline *timeline)
+{
+    write_applied_cap(timeline, timeline->options->range.start, timeline->earlier_cap_ghz);
+    timeline->earlier_cap_ghz = NAN;
+}
+
+static void visit_cap(void *context, double ns, double ghz)
+{
+    struct timeline *timeline = context;
+    ns += timeline->process->offset_ns;
+    timeline->has_applied_caps = true;
+    if (ns < timeline->options->range.start) {
+        timeline->earlier_cap_ghz = ghz;
+    } else if (ns < timeline->options->range.end) {
+        flush_earlier_cap(timeline);
+        write_applied_cap(timeline, ns, ghz);
+    }
+}
+
+/* The recommended caps only stand in where no plan was applied. */
+static void write_caps(struct timeline *timeline, FILE *file, const struct report *report)
+{
+    timeline->earlier_cap_ghz = NAN;
+    cap_switches_read(file, visit_cap, timeline);
+    flush_earlier_cap(timeline);
+    if (!timeline->has_applied_caps)
+        timeline->quoted_cap_name = quote_cap_name(report);
+}
+
 static void prepare(struct timeline *timeline, const struct report *report)
 {
     const struct timeline_process *process = timeline->process;
@@ -285,7 +322,6 @@ static void prepare(struct timeline *timeline, const struct report *report)
     for (size_t rate = 0; rate < RATES; rate++)
         timeline->rates[rate] = rate_track_new(covered);
     timeline->is_named = allocate_zeroed(2 * TRACE_THREADS_MAX + 1, sizeof(bool));
-    timeline->quoted_cap_name = quote_cap_name(report);
     timeline->regions = allocate_zeroed(summary->region_count, sizeof *timeline->regions);
     for (size_t i = 0; i < summary->region_count; i++)
         if (summary_region_ran(&summary->regions[i]))
@@ -317,6 +353,8 @@ int process_timeline_write(struct event_writer *writer, const struct timeline_pr
     struct trace_ending ending;
     prepare(&timeline, report);
     name_process(writer, process->summary);
+    write_caps(&timeline, file, report);
+    rewind(file);
     int result = trace_read(file, process->path, &visitor, &timeline, &ending, failure);
     for (size_t i = 0; i < timeline.open_count; i++)
         write_event(&timeline, &timeline.open_calls[i], true);

@@ -22,7 +22,7 @@ static char *encode(json_t *value)
 
 char *events_quote(const char *text)
 {
-    return encode(json_printable(text));
+    return encode(json_printable(*text ? text : "?"));
 }
 
 struct event_writer events_open(FILE *out, const struct text_list *warnings)

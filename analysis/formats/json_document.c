@@ -1,29 +1,16 @@
 #include "analysis/formats/json_document.h"
 
-#include "analysis/memory.h"
-#include "preload/platform/printable.h"
+#include "analysis/formats/json_values.h"
 #include "preload/platform/version.h"
-
-#include <math.h>
-#include <stdlib.h>
 
 json_t *json_figure(double value)
 {
-    if (!isfinite(value))
-        return json_null();
-    json_int_t whole = fabs(value) < 1e18 ? (json_int_t)value : 0;
-    return (double)whole == value ? json_integer(whole) : json_real(value);
+    return count(value);
 }
 
-json_t *json_printable(const char *text)
+json_t *json_printable(const char *bytes)
 {
-    if (!text)
-        return json_null();
-    char *printable = copy_text(text);
-    make_printable(printable);
-    json_t *string = must_have(json_string(printable));
-    free(printable);
-    return string;
+    return text(bytes);
 }
 
 json_t *json_printables(const struct text_list *list)

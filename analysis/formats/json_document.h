@@ -9,8 +9,8 @@
 /* Null when unknown, and with every digit when whole. */
 json_t *json_figure(double value);
 
-/* Null for NULL. Control characters and bytes that are not UTF-8 become '?'. */
-json_t *json_printable(const char *text);
+/* Null for NULL or nothing. Bytes that are not UTF-8 become '?'. */
+json_t *json_printable(const char *bytes);
 json_t *json_printables(const struct text_list *list);
 
 /* Prints and frees an object, after the keys that say which format it is. */

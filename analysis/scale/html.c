@@ -124,6 +124,23 @@ static void draw_energy(FILE *out, struct chart *chart)
         draw(out, chart, "Energy to solution (modelled)", "Joules", NULL);
 }
 
+static void draw_traffic(FILE *out, struct chart *chart, bool per_flop)
+{
+    static const enum series_style styles[MEMORY_LEVELS] = {[LEVEL_L2] = SERIES_DOTTED,
+                                                            [LEVEL_LLC] = SERIES_DASHED,
+                                                            [LEVEL_DRAM] = SERIES_LINE_AND_DOTS};
+    const struct study_point *points = chart->of->points;
+    for (int level = LEVEL_DRAM; level >= LEVEL_L2; level--) {
+        double *traffic =
+            add_curve(chart, memory_level_names[level], styles[level], LEVEL_DRAM - level, 0);
+        for (size_t i = 0; i < chart->of->count; i++)
+            traffic[i] =
+                study_gbs(&points[i], level) / (per_flop ? points[i].region->position.gflops : 1);
+    }
+    draw(out, chart, per_flop ? "Code balance" : "Traffic", per_flop ? "Bytes a FLOP" : "GB/s",
+         NULL);
+}
+
 static void draw_sizes(FILE *out, struct chart *chart)
 {
     const struct study_series *series = chart->of;
@@ -134,20 +151,9 @@ static void draw_sizes(FILE *out, struct chart *chart)
         speeds[i] = has_flops ? region->position.gflops : region->seconds;
     }
     draw(out, chart, has_flops ? "Speed" : "Time", has_flops ? "GFLOP/s" : "Seconds", NULL);
-    for (int per_flop = 0; per_flop <= has_flops; per_flop++) {
-        for (int level = LEVEL_DRAM; level >= LEVEL_L2; level--) {
-            static const enum series_style styles[MEMORY_LEVELS] = {[LEVEL_L2] = SERIES_DOTTED,
-                                                                    [LEVEL_LLC] = SERIES_DASHED,
-                                                                    [LEVEL_DRAM] =
-                                                                        SERIES_LINE_AND_DOTS};
-            double *traffic =
-                add_curve(chart, memory_level_names[level], styles[level], LEVEL_DRAM - level, 0);
-            for (size_t i = 0; i < series->count; i++)
-                traffic[i] = study_gbs(&series->points[i], level) / (per_flop ? speeds[i] : 1);
-        }
-        draw(out, chart, per_flop ? "Code balance" : "Traffic", per_flop ? "Bytes a FLOP" : "GB/s",
-             NULL);
-    }
+    draw_traffic(out, chart, false);
+    if (has_flops)
+        draw_traffic(out, chart, true);
 }
 
 static void print_table(FILE *out, const struct study *study, const struct study_series *series)

@@ -84,8 +84,8 @@ static void describe_choice(struct text_list *lines, const struct study_series *
         snprintf(clock.text, sizeof clock.text, "%.0f%% of the core clock", 100 * choice->clock);
     if (!is_clocked && choice->threads == fastest->threads)
         text_list_add(lines,
-                      "At the full clock, the fastest run (%u thread%s) is also the choice "
-                      "for energy (%s).",
+                      "At the full clock, the fastest run (%u thread%s) also takes least "
+                      "energy within the allowed time (%s).",
                       choice->threads, plural(choice->threads), label);
     else
         text_list_add(lines,

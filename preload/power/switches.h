@@ -4,8 +4,6 @@
 
 #include "preload/platform/uncore/domains.h"
 
-#define TRACE_CHUNK_SWITCH 16
-
 struct cap_switch {
     uint64_t start_ns, duration_ns; /* on the trace's clock */
     uint32_t asked_khz;             /* 0 for no cap */

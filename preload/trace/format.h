@@ -27,6 +27,7 @@ enum trace_chunk {
     TRACE_CHUNK_TRAFFIC = 5,
     TRACE_CHUNK_PROGRESS = 6,
     TRACE_CHUNK_END = 7,
+    TRACE_CHUNK_SWITCH = 16,
 };
 
 enum trace_region_flag {

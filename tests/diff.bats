@@ -207,6 +207,8 @@ END
     fails_with 1 'bad.json is not JSON' diff bad.json $AFTER
     jq '.regions[0].flops = "2000"' "$sample" >bad.json
     fails_with 1 'wrong or missing "flops"' diff bad.json $AFTER
+    jq '.regions[0].bound = "Bandwidth"' "$sample" >bad.json
+    fails_with 1 'wrong or missing "bound"' diff bad.json $AFTER
     jq '.version = 2' "$sample" >bad.json
     fails_with 1 'newer format' diff bad.json $AFTER
     fails_with 1 'of an input' diff -o bad.json bad.json $AFTER

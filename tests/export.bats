@@ -130,7 +130,7 @@ END
     timeline_has 'counter("Uncore cap GHz (applied)") | map(.[1]) == [1.2, 1.6, 2, 2.4]'
 }
 
-@test "a real run's slices add up to its report, and those of a track nest" {
+@test "a real run's slices add up to its report, and those of a track never overlap" {
     needs_x86
     for compiler in "${COMPILERS[@]}"; do
         profile "$PROGRAMS/$compiler/kernels-O2" code_balance 100000
@@ -138,7 +138,7 @@ END
         timeline_has "(slices(\"call\") | length) == $(from_report 'total(.calls)')"
         timeline_has "(slices(\"work\") | map(.args.flops) | add) == $(from_report 'total(.flops)')"
         timeline_has 'slices("work") | group_by(.tid) | length == 2 and
-            all(. as $s | range(1; length) | $s[. - 1].ts + $s[. - 1].dur <= $s[.].ts + 1e-9; .)'
+            all(.[] | [.[:-1], .[1:]] | transpose[]; .[0].ts + .[0].dur <= .[1].ts + 1e-9)'
     done
 }
 

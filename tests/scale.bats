@@ -67,7 +67,7 @@ END
 @test "a command runs over threads, and its folder can be read again but is never reused" {
     needs_x86
     for compiler in "${COMPILERS[@]}"; do
-        scale --threads 1-2,3 -- "$PROGRAMS/$compiler/kernels-O2" code_balance 60000
+        scale --threads 1-2,3 -- "$PROGRAMS/$compiler/kernels-O2" passes 120000 1
         region_has dot '.points | map(.threads) == [1, 2, 3]
             and all(.source.seconds == "measured" and (.flops | within(0.1; 240000)))'
     done
@@ -78,10 +78,10 @@ END
 
 @test "a command runs over sizes, and the step out of the cache is found" {
     needs_x86
-    # Two arrays of doubles against 2 MiB: 0.3 MiB fit, and 15 MiB do not.
-    scale --sizes 20000,1000000 --traces sizes -- "$PROGRAMS/gcc/kernels-O2" code_balance '{}'
+    # An array of doubles against 2 MiB: 160 kB fit, and 8 MB do not.
+    scale --sizes 20000,1000000 --traces sizes -- "$PROGRAMS/gcc/kernels-O2" passes '{}' 1
     region_has dot '(.points | map(.size)) == [2e4, 1e6] and .fit == null
-        and (.points[1].bytes.dram | within(15; 32e6))
+        and (.points[1].bytes.dram | within(15; 8e6))
         and (.findings | any(test("From size 20000 to 1000000, DRAM traffic rises")))'
     scale --sizes 1,2k sizes/size-20000 sizes/size-1000000
     region_has dot '.points | map(.size) == [1, 2000]'
@@ -90,7 +90,7 @@ END
 
 @test "a run that fails stops the sweep and is left out of later readings" {
     export UCPROF_COUNTERS=none
-    run scale --threads 1-4 -- sh -c '"$0" code_balance 1000 && [ "$OMP_NUM_THREADS" != 3 ]' \
+    run scale --threads 1-4 -- sh -c '"$0" passes 1000 1 && [ "$OMP_NUM_THREADS" != 3 ]' \
         "$PROGRAMS/gcc/kernels-O2"
     [[ $status == 1 && ${lines[-1]} == *'status 1 at threads-3'* ]]
     scale ucprof-scale

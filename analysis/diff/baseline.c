@@ -68,11 +68,14 @@ static void read_texts(struct text_list *list, const json_t *array)
         text_list_add(list, "%s", json_string_value(json_array_get(array, i)) ?: "?");
 }
 
-static enum bound bound_of(const char *key)
+static enum bound read_bound(struct reader *reader, const json_t *object)
 {
+    const char *key = read_text(reader, object, "bound");
     for (enum bound bound = BOUND_COMPUTE; key && bound <= BOUND_BANDWIDTH; bound++)
         if (strcmp(key, bound_key(bound)) == 0)
             return bound;
+    if (key)
+        reader->bad_key = "bound";
     return BOUND_UNKNOWN;
 }
 
@@ -83,7 +86,7 @@ static struct snapshot_region read_region(struct reader *reader, const json_t *o
     const json_t *partial = json_object_get(object, "partial");
     struct snapshot_region region = {
         .partial = json_is_true(partial),
-        .bound = bound_of(read_text(reader, object, "bound")),
+        .bound = read_bound(reader, object),
     };
     region.name = read_text(reader, object, "name");
     region.file = read_text(reader, object, "file");

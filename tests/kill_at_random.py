@@ -23,9 +23,9 @@ def is_settled(found):
 
 def wait_until(condition, seconds):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
+    while not (holds := condition()) and time.monotonic() < deadline:
         time.sleep(0.0005)
-    return condition()
+    return holds
 
 
 def main(kills, library, *command):

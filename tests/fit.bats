@@ -91,3 +91,14 @@ expect_failure() {
             report --machine bad.json regions.csv
     done
 }
+
+@test "a sweep without joules borrows watts, and every format says whose" {
+    sed -E '/^[a-z]+,[0-9]/ s/[^,]*$//' sweep.csv >times.csv
+    "$UCPROF" fit -o node.json times.csv
+    for format in text html csv; do
+        "$UCPROF" report --machine node.json --format $format regions.csv | grep -q icelake-sp
+    done
+    "$UCPROF" report --machine node.json --format json regions.csv |
+        jq -e '.cap | .basis == "measured" and .power_reference == "icelake-sp"'
+    "$UCPROF" report --machine node.json --model polyufc regions.csv | grep -q "in PolyUFC's form"
+}

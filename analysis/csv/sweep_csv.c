@@ -26,7 +26,7 @@ static const struct column columns[COLUMNS] = {
     [SECONDS] = SECONDS_COLUMN,
     [FLOPS] = COUNT_COLUMN("flops", COLUMN_OPTIONAL),
     [DRAM_BYTES] = COUNT_COLUMN("dram_bytes", COLUMN_FILLED),
-    [PACKAGE_JOULES] = {"package_joules", COLUMN_NUMBER, COLUMN_FILLED, 1e-9, 1e15},
+    [PACKAGE_JOULES] = {"package_joules", COLUMN_NUMBER, COLUMN_PRESENT, 1e-9, 1e15},
     [LLC_BYTES] = COUNT_COLUMN("llc_bytes", COLUMN_OPTIONAL),
     [CORE_GHZ] = GHZ_COLUMN("core_ghz", COLUMN_OPTIONAL),
 };

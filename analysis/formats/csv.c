@@ -58,6 +58,7 @@ static void put_cap(struct row *row, const struct report *report, const struct c
     put_text(row, "cap_basis", cap ? uncore_basis(report->response) : NULL);
     put_number(row, "cap_time_ratio", cap ? cap->best.time_ratio : NAN);
     put_number(row, "cap_energy_ratio", cap ? cap->best.energy_ratio : NAN);
+    put_text(row, "cap_power_reference", cap ? report_power_reference(report) : NULL);
 }
 
 static void put_region(struct row *row, const struct report *report,

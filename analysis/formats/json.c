@@ -60,6 +60,7 @@ static json_t *cap(const struct report *report, const struct cap_advice *advice)
     json_t *object = cap_point(&advice->best), *curve = json_array();
     set(object, "basis", text(uncore_basis(report->response)));
     set(object, "reference", text(report_cap_reference(report)));
+    set(object, "power_reference", text(report_power_reference(report)));
     set(object, "worth_setting", json_boolean(advice->worth_setting));
     set(object, "time_margin", real(advice->best.time_margin));
     set(object, "energy_margin", real(advice->best.energy_margin));

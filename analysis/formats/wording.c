@@ -159,9 +159,9 @@ void describe_roofline_sources(struct text_list *lines, const struct report *rep
 void describe_sources(struct text_list *lines, const struct report *report)
 {
     describe_roofline_sources(lines, report);
-    if (report_cap_reference(report))
-        text_list_add(lines, "Caps: modelled, a what-if from the reference platform %s",
-                      report_cap_reference(report));
-    else if (report->cap)
-        text_list_add(lines, "Caps: modelled from a measured sweep of this machine");
+    if (!report->cap && !report_cap_reference(report))
+        return;
+    char *basis = report_cap_basis(report);
+    text_list_add(lines, "Caps: modelled%s", basis);
+    free(basis);
 }

@@ -1,5 +1,6 @@
 #include "analysis/report/report.h"
 
+#include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
 #include "analysis/order.h"
 #include "analysis/report/caveats.h"
@@ -46,6 +47,26 @@ const char *report_cap_reference(const struct report *report)
 {
     bool borrowed = report->cap && strcmp(uncore_basis(report->response), "reference") == 0;
     return borrowed ? report->response->reference : NULL;
+}
+
+const char *report_power_reference(const struct report *report)
+{
+    return report->response && !*report->response->reference
+               ? uncore_power_reference(report->response)
+               : NULL;
+}
+
+char *report_cap_basis(const struct report *report)
+{
+    const char *form = report->policy.form == CAP_FORM_POLYUFC ? " in PolyUFC's form" : "";
+    if (report_cap_reference(report))
+        return format_text("%s, a what-if from the reference platform %s", form,
+                           report_cap_reference(report));
+    if (report_power_reference(report))
+        return format_text(
+            "%s from this machine's sweep of times, with the watts of the reference platform %s",
+            form, report_power_reference(report));
+    return format_text("%s from a measured sweep of this machine", form);
 }
 
 bool report_rates_are_floors(const struct report_region *region)

@@ -77,6 +77,12 @@ bool report_has_counts(const struct report *report);
 /* The platform whose response the caps borrow, or NULL if there are none or they are measured. */
 const char *report_cap_reference(const struct report *report);
 
+/* The platform that lends its watts to a sweep that measured time alone, or NULL. */
+const char *report_power_reference(const struct report *report);
+
+/* Words that follow "modelled" and say what the caps rest on. The caller frees them. */
+char *report_cap_basis(const struct report *report);
+
 /* Whether a region's GFLOP/s, GB/s and share of the roof are only lower bounds. */
 bool report_rates_are_floors(const struct report_region *region);
 

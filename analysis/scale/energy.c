@@ -75,9 +75,9 @@ static void describe_power(struct study *study, enum power_source source)
                            study->options.base_watts, study->options.thread_watts);
     else if (source == POWER_UNKNOWN)
         line = copy_text("Power: unknown; give --machine or --watts");
-    else if (*report->response->reference)
+    else if (uncore_power_reference(report->response))
         line = format_text("Power: modelled, a what-if with the watts of the reference platform %s",
-                           report->response->reference);
+                           uncore_power_reference(report->response));
     else
         line = copy_text("Power: modelled from a measured sweep of this machine");
     text_list_intern(&study->sources, line);

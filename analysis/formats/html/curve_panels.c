@@ -48,10 +48,9 @@ void draw_cap_panel(FILE *out, const char *title, const struct report *report,
         .mark_count = 1,
         .marks = &(struct plot_mark){choice, cap->best.ghz},
     };
-    const char *reference = report_cap_reference(report);
-    char *note = format_text("Modelled%s%s. Bands are the margins of error.",
-                             reference ? ", a what-if from " : " from this machine's sweep",
-                             reference ?: "");
+    char *basis = report_cap_basis(report);
+    char *note = format_text("Modelled%s. Bands are the margins of error.", basis);
+    free(basis);
     panel_open(out, title);
     line_plot_draw(out, &plot);
     panel_close(out, note);

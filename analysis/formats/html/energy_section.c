@@ -129,7 +129,7 @@ void energy_section(FILE *out, const struct report_page *page)
     fputs("<div class='panels'>\n", out);
     draw_cap_panel(out, "The whole run against one cap", report, report->cap);
     draw_shares(out, report);
-    if (!report_cap_reference(report)) {
+    if (!report_cap_reference(report) && !report_power_reference(report)) {
         struct energy_curve curves[CURVES + 1] = {0};
         trace_roofs(curves, report);
         place_regions(&curves[CURVES], report);
@@ -137,7 +137,8 @@ void energy_section(FILE *out, const struct report_page *page)
         draw_roofline(out, curves, false);
     } else {
         panel_open(out, "Power and energy rooflines");
-        panel_close(out, "They need this machine's own watts: give 'ucprof fit' an uncore sweep.");
+        panel_close(out, "They need this machine's own watts: run 'ucprof bench --sweep' where "
+                         "RAPL can be read.");
     }
     fputs("</div>\n", out);
     section_close(out);

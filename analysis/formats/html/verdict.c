@@ -97,11 +97,11 @@ static void cap_card(FILE *out, const struct report *report)
     else
         markup(out, "<strong>None</strong><p>No single cap gains enough within %g%% slowdown.</p>",
                100 * report->policy.max_slowdown);
-    if (report_cap_reference(report))
-        markup(out, "<p class='note'>Modelled: a what-if from the reference platform %s.</p>",
-               report_cap_reference(report));
-    else if (cap)
-        fputs("<p class='note'>Modelled from a measured sweep of this machine.</p>", out);
+    if (cap) {
+        char *basis = report_cap_basis(report);
+        markup(out, "<p class='note'>Modelled%s.</p>", basis);
+        free(basis);
+    }
     fputs("</div>\n", out);
 }
 

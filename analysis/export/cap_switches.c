@@ -2,7 +2,6 @@
 
 #include "analysis/trace/cursor.h"
 #include "analysis/trace/members.h"
-#include "preload/power/switches.h"
 #include "preload/trace/format.h"
 
 #include <string.h>

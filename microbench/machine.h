@@ -2,6 +2,7 @@
 #ifndef UCPROF_MICROBENCH_MACHINE_H
 #define UCPROF_MICROBENCH_MACHINE_H
 
+#include "microbench/ecm_rates.h"
 #include "microbench/sweep/points.h"
 #include "microbench/uncore_response.h"
 #include "preload/platform/host.h"
@@ -9,14 +10,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-
-enum memory_level {
-    LEVEL_L1,
-    LEVEL_L2,
-    LEVEL_LLC,
-    LEVEL_DRAM,
-    MEMORY_LEVELS,
-};
 
 enum {
     MACHINE_PRECISIONS = 2, /* TRACE_DOUBLE and TRACE_SINGLE */
@@ -52,8 +45,9 @@ struct machine {
     double latency_ns[MEMORY_LEVELS];
     unsigned curve_count;
     struct curve_point curve[MACHINE_CURVE_MAX]; /* by rising size */
-    struct uncore_response uncore;               /* its `runs` is 0 without a sweep */
-    struct uncore_sweep sweep;                   /* the measurements of `bench --sweep`, if any */
+    struct ecm_rates ecm;
+    struct uncore_response uncore; /* its `runs` is 0 without a sweep */
+    struct uncore_sweep sweep;     /* the measurements of `bench --sweep`, if any */
 };
 
 /* The keys that stand for these in JSON. */

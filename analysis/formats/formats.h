@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 struct print_options {
-    size_t top; /* the most regions in a table for people; 0 for all */
+    size_t top;     /* the most regions in a table for people; 0 for all */
+    bool in_detail; /* text: each region at length, in place of the tables */
 };
 
 typedef void report_printer(FILE *out, const struct report *report,

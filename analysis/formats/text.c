@@ -1,3 +1,4 @@
+#include "analysis/formats/detail/detail.h"
 #include "analysis/formats/formats.h"
 #include "analysis/formats/hardware.h"
 #include "analysis/formats/layout.h"
@@ -38,12 +39,12 @@ static void print_heading(FILE *out, const struct report *report)
                          "%u on %u host%s; counts are their sums, times those of the slowest",
                          report->rank_count, report->host_count, plural(report->host_count));
     print_machine(out, report);
+    size_t regions = report->region_count + report->hidden_count;
     if (!isnan(report->seconds_outside))
         layout_paragraph(out, "Time", "%s s: %s s in %zu region%s, %s s (%s) outside regions",
                          cell_number("", report->seconds).text,
-                         cell_number("", report->seconds - report->seconds_outside).text,
-                         report->region_count, plural(report->region_count),
-                         cell_number("", report->seconds_outside).text,
+                         cell_number("", report->seconds - report->seconds_outside).text, regions,
+                         plural(regions), cell_number("", report->seconds_outside).text,
                          cell_percent("", report->seconds_outside / report->seconds).text);
 }
 
@@ -84,7 +85,7 @@ void print_text_report(FILE *out, const struct report *report, const struct prin
     print_heading(out, report);
     if (is_terminal)
         print_text_roofline(out, report, color_is_wanted());
-    print_tables(out, report, options->top);
+    (options->in_detail ? print_region_details : print_tables)(out, report, options->top);
     print_hardware_tables(out, report, options->top);
     print_sources(out, report);
     print_list(out, "Notes", &report->notes);

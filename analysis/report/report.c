@@ -76,7 +76,7 @@ bool report_rates_are_floors(const struct report_region *region)
 
 void report_free(struct report *report)
 {
-    for (size_t i = 0; i < report->region_count; i++) {
+    for (size_t i = 0; i < report->region_count + report->hidden_count; i++) {
         free(report->regions[i].total.by_thread);
         free(report->regions[i].cap);
     }
@@ -88,5 +88,6 @@ void report_free(struct report *report)
     text_list_free(&report->notes);
     text_list_free(&report->warnings);
     text_list_free(&report->labels);
+    loop_store_free(&report->loops);
     catalog_free(report->catalog);
 }

@@ -2,6 +2,7 @@
 #ifndef UCPROF_ANALYSIS_REPORT_REPORT_H
 #define UCPROF_ANALYSIS_REPORT_REPORT_H
 
+#include "analysis/loops/loop_store.h"
 #include "analysis/model/cap.h"
 #include "analysis/model/roofline.h"
 #include "analysis/report/figures.h"
@@ -50,6 +51,8 @@ struct report {
     double seconds, seconds_outside; /* of the rank that spent longest in regions */
     size_t region_count;
     struct report_region *regions; /* by falling time */
+    size_t hidden_count;           /* further regions after those, which were not selected */
+    struct loop_store loops;
 
     struct machine *machine;
     const struct uncore_response *response; /* known when the machine is */

@@ -12,6 +12,7 @@
 struct build {
     struct trace_module module;
     bool outdated; /* it has no build-id, and the file on disk is newer */
+    bool has_regions;
     struct binary binary;
 };
 
@@ -92,8 +93,8 @@ static void warn_of_unusable(struct text_list *warnings, const struct build *bui
                       path);
 }
 
-static const struct build *find_build(struct catalog *catalog, const struct trace_module *module,
-                                      uint64_t started_ns)
+static struct build *find_build(struct catalog *catalog, const struct trace_module *module,
+                                uint64_t started_ns)
 {
     struct build key = {.module = *module, .outdated = binary_changed_since(module, started_ns)};
     struct build *build = tree_find(&catalog->builds, &key, compare_builds);
@@ -101,7 +102,6 @@ static const struct build *find_build(struct catalog *catalog, const struct trac
         return build;
     key.module = (struct trace_module){copy_text(module->path), copy_text(module->build_id)};
     binary_open(&key.binary, module, started_ns, catalog->debug_folder);
-    warn_of_unusable(catalog->warnings, &key);
     return tree_add_copy(&catalog->builds, &key, sizeof key, compare_builds);
 }
 
@@ -123,6 +123,7 @@ static bool can_join(const struct place *place, const struct known_entry *entry)
 static struct construct *add_construct(struct catalog *catalog, char *name)
 {
     struct construct *construct = allocate_zeroed(1, sizeof *construct);
+    construct->number = catalog->count;
     construct->name = name;
     *APPEND(catalog->constructs, catalog->count) = construct;
     return construct;
@@ -178,8 +179,12 @@ struct catalog *catalog_new(const char *debug_folder, struct text_list *warnings
 size_t catalog_find(struct catalog *catalog, const struct trace_module *module,
                     const struct trace_region *region, uint64_t started_ns)
 {
+    struct build *build = find_build(catalog, module, started_ns);
+    if (!build->has_regions)
+        warn_of_unusable(catalog->warnings, build);
+    build->has_regions = true;
     struct known_entry key = {
-        .build = find_build(catalog, module, started_ns),
+        .build = build,
         .body = region->body,
         .call_site = region->call_site,
         .location = region->location,
@@ -191,6 +196,12 @@ size_t catalog_find(struct catalog *catalog, const struct trace_module *module,
         assign_construct(catalog, entry, region);
     }
     return entry->construct;
+}
+
+const struct binary *catalog_binary(struct catalog *catalog, const struct trace_module *module,
+                                    uint64_t started_ns)
+{
+    return &find_build(catalog, module, started_ns)->binary;
 }
 
 size_t catalog_add_name(struct catalog *catalog, const char *name)

@@ -7,6 +7,7 @@
 #include "analysis/text_list.h"
 
 struct construct {
+    size_t number;
     char *name; /* the function, else module+offset */
     struct directive directive;
     const char *module, *build_id; /* NULL when unknown */
@@ -21,6 +22,10 @@ struct catalog *catalog_new(const char *debug_folder, struct text_list *warnings
 /* `started_ns` is the wall clock at the start of the trace, or 0. */
 size_t catalog_find(struct catalog *catalog, const struct trace_module *module,
                     const struct trace_region *region, uint64_t started_ns);
+
+/* Any module as it is on disk, without a warning if it is not. Lasts as long as the catalog. */
+const struct binary *catalog_binary(struct catalog *catalog, const struct trace_module *module,
+                                    uint64_t started_ns);
 
 /* Adds a construct of which only a name is known. It is never merged with another. */
 size_t catalog_add_name(struct catalog *catalog, const char *name);

@@ -13,7 +13,7 @@ enum {
     NEIGHBOURHOOD_BYTES = 1 << 16,
 };
 
-static char *full_path(const char *folder, const char *file)
+char *source_path(const char *folder, const char *file)
 {
     if (!folder || folder[0] != '/' || file[0] == '/')
         return copy_text(file);
@@ -34,7 +34,7 @@ static void take_location(struct directive *directive, const char *location, con
     for (char *mark; missing > 0 && (mark = strrchr(text, ';')); *mark = '\0')
         fields[--missing] = mark + 1;
     if (missing == 0 && text[0] == ';' && strtoul(fields[LINE], NULL, 10) > 0) {
-        directive->file = full_path(folder, text + 1);
+        directive->file = source_path(folder, text + 1);
         directive->function = *fields[FUNCTION] ? copy_text(fields[FUNCTION]) : NULL;
         directive->line = strtoul(fields[LINE], NULL, 10);
     }
@@ -103,7 +103,7 @@ struct directive directive_find(const struct binary *binary, const struct trace_
     if (directive.file) {
         refine_name(&directive, binary, region->call_site);
     } else if (place.file) {
-        directive.file = full_path(place.folder, place.file);
+        directive.file = source_path(place.folder, place.file);
         directive.line = place.line;
     }
     if (!directive.function && region->body)

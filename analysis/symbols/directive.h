@@ -15,6 +15,9 @@ struct directive {
 
 struct directive directive_find(const struct binary *binary, const struct trace_region *region);
 
+/* A file of the debug information with the folder, maybe NULL, that it starts from. To be freed. */
+char *source_path(const char *folder, const char *file);
+
 void directive_free(struct directive *directive);
 
 #endif

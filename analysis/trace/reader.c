@@ -3,6 +3,7 @@
 #include "analysis/memory.h"
 #include "analysis/trace/cursor.h"
 #include "analysis/trace/members.h"
+#include "preload/platform/array.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -189,10 +190,20 @@ static void read_progress(struct reader *reader, struct cursor *cursor)
     free(calls);
 }
 
-static void (*const chunk_readers[TRACE_CHUNK_END])(struct reader *, struct cursor *) = {
+static void read_blocks(struct reader *reader, struct cursor *cursor)
+{
+    struct trace_blocks blocks =
+        trace_blocks_read(cursor, reader->region_count, reader->module_count);
+    if (!cursor->bad && reader->visitor->blocks)
+        reader->visitor->blocks(reader->context, &blocks);
+    trace_blocks_free(&blocks);
+}
+
+static void (*const chunk_readers[])(struct reader *, struct cursor *) = {
     [TRACE_CHUNK_INFO] = read_info,       [TRACE_CHUNK_MODULE] = read_module,
     [TRACE_CHUNK_REGION] = read_region,   [TRACE_CHUNK_EVENTS] = read_events,
     [TRACE_CHUNK_TRAFFIC] = read_traffic, [TRACE_CHUNK_PROGRESS] = read_progress,
+    [TRACE_CHUNK_BLOCKS] = read_blocks,
 };
 
 /* Returns NULL, or what is wrong with the member. */
@@ -203,7 +214,7 @@ static const char *read_member(struct reader *reader, struct cursor *member, uin
     while (cursor_left(member)) {
         uint64_t type = cursor_number(member);
         struct cursor payload = cursor_range(member, TRACE_MEMBER_MAX);
-        if (type < TRACE_CHUNK_END && chunk_readers[type])
+        if (type < ARRAY_LENGTH(chunk_readers) && chunk_readers[type])
             chunk_readers[type](reader, &payload);
         if (payload.bad)
             return reader->refusal ? reader->refusal : impossible;

@@ -3,6 +3,7 @@
 #ifndef UCPROF_ANALYSIS_TRACE_READER_H
 #define UCPROF_ANALYSIS_TRACE_READER_H
 
+#include "analysis/trace/blocks.h"
 #include "preload/platform/failure.h"
 #include "preload/trace/format.h"
 
@@ -57,6 +58,8 @@ struct trace_visitor {
     const char *(*event)(void *context, const struct trace_event *event);
     void (*traffic)(void *context, const struct trace_traffic *traffic);
     void (*progress)(void *context, const struct trace_progress *progress);
+    /* It may take them over, and leave zeros. */
+    void (*blocks)(void *context, struct trace_blocks *blocks);
 };
 
 /* How far a trace could be read. */

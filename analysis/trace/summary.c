@@ -30,7 +30,7 @@ struct nested_calls {
 
 struct tally {
     struct trace_summary *summary;
-    size_t thread_slots;
+    size_t thread_slots, block_bytes;
     size_t nesting_thread_count;
     struct nested_calls *nested; /* by thread */
     size_t open_count;
@@ -184,11 +184,25 @@ static void visit_progress(void *context, const struct trace_progress *progress)
         *APPEND(tally->open_calls, tally->open_count) = progress->open_calls[i];
 }
 
+static void visit_blocks(void *context, struct trace_blocks *blocks)
+{
+    struct tally *tally = context;
+    struct trace_blocks *kept = &tally->summary->regions[blocks->region].blocks;
+    size_t bytes = tally->block_bytes - kept->memory_bytes + blocks->memory_bytes;
+    if (bytes > SUMMARY_BLOCK_BYTES_MAX)
+        return;
+    tally->block_bytes = bytes;
+    trace_blocks_free(kept);
+    *kept = *blocks;
+    *blocks = (struct trace_blocks){0};
+}
+
 int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
                     struct failure *failure)
 {
     static const struct trace_visitor visitor = {
-        visit_info, visit_module, visit_region, visit_event, visit_traffic, visit_progress,
+        visit_info,    visit_module,   visit_region, visit_event,
+        visit_traffic, visit_progress, visit_blocks,
     };
     *summary = (struct trace_summary){0};
     struct tally tally = {.summary = summary};
@@ -222,6 +236,7 @@ void trace_summary_free(struct trace_summary *summary)
     for (size_t i = 0; i < summary->region_count; i++) {
         free((char *)summary->regions[i].entry.location);
         free(summary->regions[i].threads);
+        trace_blocks_free(&summary->regions[i].blocks);
     }
     free(summary->regions);
     text_list_free(&summary->arguments);

@@ -8,6 +8,7 @@
 
 enum {
     SUMMARY_THREAD_SLOTS_MAX = 1 << 20, /* the team sizes of all regions, added up */
+    SUMMARY_BLOCK_BYTES_MAX = 32 << 20, /* more than ucprof writes; the rest is left out */
     SUMMARY_REPEATS_MAX = 256,          /* values kept of an info key that repeats */
 };
 
@@ -46,6 +47,7 @@ struct summary_region {
     double counters[TRACE_COUNTERS];
     bool has_traffic;
     struct trace_traffic traffic;
+    struct trace_blocks blocks;
     size_t thread_count;
     struct summary_thread *threads; /* by index in the team */
 };

@@ -2,6 +2,7 @@
 #ifndef UCPROF_COUNTERS_SOURCE_H
 #define UCPROF_COUNTERS_SOURCE_H
 
+#include "preload/counters/blocks.h"
 #include "preload/counters/counts.h"
 #include "preload/platform/failure.h"
 
@@ -50,6 +51,8 @@ struct counter_source {
 
     /* For the trace writer: fills in the traffic so far of the regions below this number. */
     void (*estimate_traffic)(struct region_traffic *traffic, unsigned regions);
+    /* Likewise: tells of the blocks of those that have done more work since it last did. */
+    void (*profile_blocks)(unsigned regions, profile_visitor *visit);
 };
 
 /* NULL until it is chosen. It has no `start` when only times are recorded. */

@@ -28,6 +28,7 @@ enum trace_chunk {
     TRACE_CHUNK_PROGRESS = 6,
     TRACE_CHUNK_END = 7,
     TRACE_CHUNK_SWITCH = 16,
+    TRACE_CHUNK_BLOCKS = 17,
 };
 
 enum trace_region_flag {

@@ -8,6 +8,7 @@
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
 #include "preload/thread.h"
+#include "preload/trace/blocks.h"
 #include "preload/trace/file.h"
 #include "preload/trace/info.h"
 #include "preload/trace/member.h"
@@ -25,11 +26,13 @@ enum {
 static const uint64_t idle_progress_ns = 5 * NS_PER_SECOND;
 /* Estimates cost a pass over every thread's blocks, which a flush for a full ring skips. */
 static const uint64_t traffic_interval_ns = 200 * NS_PER_MS;
+/* Blocks are large and change little: after this time, they are written whenever it has doubled. */
+static const uint64_t first_blocks_ns = 2 * NS_PER_SECOND;
 
 static struct writer {
     const struct trace_info *last_info;
     unsigned warnings, modules, regions;
-    uint64_t progress_ns, traffic_ns;
+    uint64_t progress_ns, traffic_ns, blocks_ns;
     bool traffic_is_stale;
     const struct module *module[TRACE_MODULES_MAX];
     struct region_traffic traffic[TRACE_REGIONS_MAX];
@@ -135,6 +138,20 @@ static void write_traffic(void)
     }
 }
 
+static void write_profile(const struct region_profile *profile)
+{
+    blocks_write(profile, write_module);
+}
+
+static void write_blocks_if_due(bool complete, uint64_t now_ns)
+{
+    bool is_due = complete || (now_ns >= first_blocks_ns && now_ns >= 2 * writer->blocks_ns);
+    if (!is_due || !counter_source || !counter_source->profile_blocks)
+        return;
+    counter_source->profile_blocks(writer->regions, write_profile);
+    writer->blocks_ns = now_ns;
+}
+
 static void write_switches(void)
 {
     for (struct cap_switch change; switches_take(&change);) {
@@ -203,6 +220,7 @@ int trace_writer_flush(bool complete)
         writer->traffic_is_stale = false;
         writer->traffic_ns = now_ns;
     }
+    write_blocks_if_due(complete, now_ns);
     if (active || complete || progress.open_calls ||
         now_ns - writer->progress_ns >= idle_progress_ns)
         write_progress(&progress, now_ns);

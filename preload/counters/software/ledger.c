@@ -7,6 +7,9 @@
 enum {
     ANY_COUNTER = COUNTERS_MAX,
     OWN_ENTRIES = LEDGER_ENTRIES * 7 / 8,
+    /* Beyond these, a block without accesses gets an entry only when it runs this often at once. */
+    PLENTIFUL_ENTRIES = LEDGER_ENTRIES / 4,
+    HOT_EXECUTIONS = 256,
     /* A glimpse of fewer accesses than this is not stretched more than so many times. */
     GLIMPSE_ACCESSES = 4096,
     GLIMPSE_STRETCH = 64,
@@ -14,22 +17,22 @@ enum {
     WARMING_MAJORITY = 8,
 };
 
-static uint16_t *find_slot(struct ledger *ledger, unsigned region, unsigned counter)
+static unsigned find_slot(const struct ledger *ledger, unsigned region, unsigned counter)
 {
     for (unsigned slot = (region * 0x9e3779b1U >> 17) + counter;; slot += 257) {
-        uint16_t *found = &ledger->entry_plus_one[slot % LEDGER_SLOTS];
-        if (!*found || (ledger->entries[*found - 1].region == region &&
-                        ledger->entries[*found - 1].counter == counter))
-            return found;
+        unsigned found = ledger->entry_plus_one[slot % LEDGER_SLOTS];
+        if (!found || (ledger->entries[found - 1].region == region &&
+                       ledger->entries[found - 1].counter == counter))
+            return slot % LEDGER_SLOTS;
     }
 }
 
 struct ledger_entry *ledger_entry(struct ledger *ledger, unsigned region, unsigned counter)
 {
-    uint16_t *slot = find_slot(ledger, region, counter);
+    uint16_t *slot = &ledger->entry_plus_one[find_slot(ledger, region, counter)];
     if (!*slot && ledger->count >= OWN_ENTRIES) {
         counter = ANY_COUNTER;
-        slot = find_slot(ledger, region, counter);
+        slot = &ledger->entry_plus_one[find_slot(ledger, region, counter)];
     }
     if (!*slot) {
         if (ledger->count == LEDGER_ENTRIES)
@@ -39,6 +42,16 @@ struct ledger_entry *ledger_entry(struct ledger *ledger, unsigned region, unsign
         *slot = ++ledger->count;
     }
     return &ledger->entries[*slot - 1];
+}
+
+void ledger_count_executions(struct ledger *ledger, unsigned region, unsigned counter,
+                             uint64_t times)
+{
+    uint16_t entry_plus_one = ledger->entry_plus_one[find_slot(ledger, region, counter)];
+    if (entry_plus_one)
+        ledger->entries[entry_plus_one - 1].executions += times;
+    else if (ledger->count < (times >= HOT_EXECUTIONS ? OWN_ENTRIES : PLENTIFUL_ENTRIES))
+        ledger_entry(ledger, region, counter)->executions += times;
 }
 
 static uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
@@ -65,19 +78,29 @@ static void sum_level(const struct ledger_entry *entry, enum traffic_level level
         sum->bytes[level] += scale(seen_bytes, unseen, seen);
 }
 
+/* Takes a copy, which holds still. */
+static void sum_entry(struct ledger_entry entry, struct traffic_sum *sum)
+{
+    sum->accesses += entry.accesses;
+    sum->simulated +=
+        entry.simulated[BY_WINDOW][PHASE_WARMING] + entry.simulated[BY_WINDOW][PHASE_MEASURING];
+    for (int level = 0; level < TRAFFIC_LEVELS; level++)
+        sum_level(&entry, level, sum);
+}
+
 void ledger_sum(const struct ledger *ledger, struct traffic_sum *sums, unsigned regions)
 {
-    for (unsigned i = 0, count = ledger->count; i < count; i++) {
-        struct ledger_entry entry = ledger->entries[i]; /* a copy, which holds still */
-        if (entry.region >= regions)
-            continue;
-        struct traffic_sum *sum = &sums[entry.region];
-        sum->accesses += entry.accesses;
-        sum->simulated +=
-            entry.simulated[BY_WINDOW][PHASE_WARMING] + entry.simulated[BY_WINDOW][PHASE_MEASURING];
-        for (int level = 0; level < TRAFFIC_LEVELS; level++)
-            sum_level(&entry, level, sum);
-    }
+    for (unsigned i = 0, count = ledger->count; i < count; i++)
+        if (ledger->entries[i].region < regions)
+            sum_entry(ledger->entries[i], &sums[ledger->entries[i].region]);
+}
+
+void ledger_sum_block(const struct ledger *ledger, unsigned region, unsigned counter,
+                      struct traffic_sum *sum)
+{
+    unsigned entry_plus_one = ledger->entry_plus_one[find_slot(ledger, region, counter)];
+    if (entry_plus_one)
+        sum_entry(ledger->entries[entry_plus_one - 1], sum);
 }
 
 struct region_traffic ledger_conclude(const struct traffic_sum *sum)

@@ -25,7 +25,7 @@ enum ledger_clock {
 /* The second index is PHASE_WARMING or PHASE_MEASURING. */
 struct ledger_entry {
     uint32_t region, counter;
-    uint64_t accesses;
+    uint64_t executions, accesses;
     uint64_t simulated[LEDGER_CLOCKS][PHASE_SKIPPING];
     uint64_t bytes[TRAFFIC_LEVELS][PHASE_SKIPPING];
 };
@@ -53,7 +53,13 @@ static inline enum ledger_clock ledger_clock_of(enum traffic_level level)
 /* When the ledger runs short, a region's further blocks share one entry. */
 struct ledger_entry *ledger_entry(struct ledger *ledger, unsigned region, unsigned counter);
 
+/* For a block without accesses, which must not crowd out those that the traffic depends on. */
+void ledger_count_executions(struct ledger *ledger, unsigned region, unsigned counter,
+                             uint64_t times);
+
 void ledger_sum(const struct ledger *ledger, struct traffic_sum *sums, unsigned regions);
+void ledger_sum_block(const struct ledger *ledger, unsigned region, unsigned counter,
+                      struct traffic_sum *sum);
 
 struct region_traffic ledger_conclude(const struct traffic_sum *sum);
 

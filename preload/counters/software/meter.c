@@ -43,6 +43,8 @@ static void follow_window(struct meter *meter)
     enum phase phase = window_phase;
     if (meter->burst_position >= BURST_PERIOD || phase == PHASE_SKIPPING)
         meter->burst_position = 0;
+    if (phase == PHASE_SKIPPING)
+        scout_break_off(&meter->scout);
     meter->phase[BY_WINDOW] = phase;
     meter->phase[BY_BURST] = burst_phase(meter);
 }
@@ -64,9 +66,12 @@ static void charge(struct meter *meter, unsigned counter, uint64_t times)
     if (weight->streamed_bytes)
         for (int level = TRACE_L2_BYTES; level <= TRACE_DRAM_BYTES; level++)
             counts_add(counts, level, times * weight->streamed_bytes);
-    if (weight->accesses == 0)
+    if (weight->accesses == 0) {
+        ledger_count_executions(&meter->ledger, meter->region, counter, times);
         return;
+    }
     struct ledger_entry *entry = ledger_entry(&meter->ledger, meter->region, counter);
+    entry->executions += times;
     entry->accesses += times * weight->accesses;
     for (int clock = 0; clock < LEDGER_CLOCKS; clock++)
         if (meter->phase[clock] != PHASE_SKIPPING)
@@ -135,6 +140,7 @@ static void settle(struct meter *meter)
     if (count) {
         meter->hierarchy.llc = llc_groups_here();
         simulate_batch(meter, count);
+        scout_batch(&meter->scout, meter->region, meter->accesses, count);
         meter->cursor = empty_cursor;
         meter->burst_position += count;
         meter->simulated_accesses += count;

@@ -5,6 +5,7 @@
 
 #include "preload/counters/software/access.h"
 #include "preload/counters/software/ledger.h"
+#include "preload/counters/software/loops/scout.h"
 #include "preload/counters/software/weights.h"
 
 #include <stdalign.h>
@@ -35,6 +36,7 @@ struct meter {
     struct meter *older;
     uint8_t region_met[TRACE_REGIONS_MAX / 8];
     uint16_t sampled[BATCH_ACCESSES + BLOCK_ACCESSES_MAX];
+    struct scout scout;
     struct ledger ledger;
 };
 

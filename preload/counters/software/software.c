@@ -1,6 +1,9 @@
 #include "preload/counters/software/software.h"
 
 #include "preload/counters/software/llc_groups.h"
+#include "preload/counters/software/loops/profile.h"
+#include "preload/counters/software/loops/samples.h"
+#include "preload/counters/software/loops/shapes.h"
 #include "preload/counters/software/meter.h"
 #include "preload/counters/software/translator.h"
 #include "preload/counters/software/window.h"
@@ -17,7 +20,7 @@
 static const char assumed_caches[] = "32K:8,1M:16,32M:16";
 
 /* The tables and two arenas. Little of it is ever touched. */
-static const size_t address_space_needed = 200 << 20;
+static const size_t address_space_needed = 216 << 20;
 
 static struct caches caches;
 static struct meter *_Atomic newest_meter;
@@ -55,7 +58,8 @@ static int software_open(struct failure *failure)
     choose_caches();
     newest_meter = NULL;
     sums = memory_map(TRACE_REGIONS_MAX * sizeof *sums);
-    if (!sums || weights_open() < 0 || llc_groups_open(&caches, is_exact()) < 0)
+    if (!sums || weights_open() < 0 || llc_groups_open(&caches, is_exact()) < 0 ||
+        shapes_open() < 0 || samples_open() < 0 || profile_open() < 0)
         return fail(failure, ENOMEM, "out of memory");
     int result = translator_open(is_exact(), failure);
     if (result < 0)
@@ -127,6 +131,11 @@ static void software_estimate_traffic(struct region_traffic *traffic, unsigned r
         traffic[region] = ledger_conclude(&sums[region]);
 }
 
+static void software_profile_blocks(unsigned regions, profile_visitor *visit)
+{
+    profile_regions(newest_meter, regions, visit);
+}
+
 const struct counter_source software_source = {
     .open = software_open,
     .attach = software_attach,
@@ -137,4 +146,5 @@ const struct counter_source software_source = {
     .met_unknown_code = translator_met_unknown_code,
     .tick = software_tick,
     .estimate_traffic = software_estimate_traffic,
+    .profile_blocks = software_profile_blocks,
 };

@@ -2,6 +2,7 @@
 
 #include "preload/counters/software/x86/block_map.h"
 #include "preload/counters/software/x86/counting.h"
+#include "preload/counters/software/x86/describe.h"
 #include "preload/counters/software/x86/exits.h"
 #include "preload/counters/software/x86/lookup.h"
 #include "preload/counters/software/x86/recording.h"
@@ -48,7 +49,10 @@ static int find_counter(void)
     if (known && known->counter_plus_one)
         return (int)known->counter_plus_one - 1;
     int counter = weights_add(bench->block.weights, bench->block.counters);
-    if (known && counter >= 0)
+    if (counter < 0)
+        return counter;
+    describe_block(&bench->block, counter);
+    if (known)
         known->counter_plus_one = counter + 1;
     return counter;
 }
@@ -178,8 +182,10 @@ static int prepare_block(uintptr_t start, struct entry *entry)
     if (counter < 0)
         return counter;
     bench->counter = counter;
-    if (bench->exits.version == VERSION_RECORDING)
+    if (bench->exits.version == VERSION_RECORDING) {
         recording_plan(&bench->recording, block, counter, bench->every_access);
+        describe_sites(block, &bench->recording);
+    }
 
     int group = counter / COUNTER_GROUP;
     if (group != bench->exits.marked_group)

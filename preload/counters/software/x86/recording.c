@@ -2,11 +2,6 @@
 
 #include "preload/counters/software/x86/weigh.h"
 
-static bool is_gather(const ZydisDecodedOperand *operand)
-{
-    return operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
-}
-
 static enum access_kind kind_of(const struct instruction *instruction,
                                 const ZydisDecodedOperand *operand)
 {
@@ -38,7 +33,7 @@ static unsigned epoch_of(const ZydisDecodedOperand *operand, const unsigned writ
     return epoch;
 }
 
-static bool differ_only_in_displacement(const struct touch *a, const struct touch *b)
+bool touches_differ_only_in_displacement(const struct touch *a, const struct touch *b)
 {
     const ZydisDecodedOperandMem *x = &a->operand->mem, *y = &b->operand->mem;
     return a->kind == b->kind && a->epoch == b->epoch && x->base == y->base &&
@@ -48,13 +43,13 @@ static bool differ_only_in_displacement(const struct touch *a, const struct touc
 /* An address between two others that are at most a line apart shares a line with one of them. */
 static bool is_implied(const struct recording *recording, const struct touch *touch)
 {
-    if (is_gather(touch->operand) || touch->kind > ACCESS_STREAM ||
+    if (touch_gathers(touch) || touch->kind > ACCESS_STREAM ||
         touch->operand->mem.base == ZYDIS_REGISTER_RIP)
         return false;
     int64_t below = INT32_MAX, above = INT32_MAX;
     for (const struct touch *other = recording->touches;
          other < recording->touches + recording->count; other++) {
-        if (other == touch || !other->needed || !differ_only_in_displacement(other, touch))
+        if (other == touch || !other->needed || !touches_differ_only_in_displacement(other, touch))
             continue;
         int64_t distance = other->displacement - touch->displacement;
         if (distance <= 0 && -distance < below)
@@ -235,7 +230,7 @@ void emit_records(struct emitter *emitter, struct recording *recording, const st
         uint32_t tag = access_tag(touch->kind, 0, recording->first_counter);
         if (touch->kind > ACCESS_STREAM)
             emit_range_records(emitter, recording, touch);
-        else if (is_gather(touch->operand))
+        else if (touch_gathers(touch))
             emit_gather_records(emitter, recording, touch, tag);
         else if (touch->needed)
             emit_record(emitter, recording,

@@ -23,6 +23,13 @@ struct recording {
     struct touch touches[BLOCK_ACCESSES_MAX];
 };
 
+static inline bool touch_gathers(const struct touch *touch)
+{
+    return touch->operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+}
+
+bool touches_differ_only_in_displacement(const struct touch *a, const struct touch *b);
+
 /* Leaves `count` 0 if the block has nothing to record. */
 void recording_plan(struct recording *recording, const struct block *block, unsigned first_counter,
                     bool every_access);

@@ -1,0 +1,52 @@
+#include "analysis/formats/detail/sections.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static void print_work(FILE *out, const struct report_region *region)
+{
+    const struct counts *counts = &region->total.counts;
+    const struct roofline_position *at = &region->position;
+    if (!counts_known(counts))
+        return;
+    layout_paragraph(out, "FLOPs", "%s, %s GFLOP/s%s", cell_scaled(counts->flops).text,
+                     cell_number(floor_mark(region), at->gflops).text,
+                     counts_partial(counts) ? "; partly counted: its FLOPs and bytes are too low"
+                                            : "");
+    layout_paragraph(
+        out, "Bytes", "L1 %s, L2 %s, LLC %s, DRAM %s; %s GB/s from DRAM",
+        cell_scaled(counts->bytes[LEVEL_L1]).text, cell_scaled(counts->bytes[LEVEL_L2]).text,
+        cell_scaled(counts->bytes[LEVEL_LLC]).text, cell_scaled(counts->bytes[LEVEL_DRAM]).text,
+        cell_number(floor_mark(region), at->dram_gbs).text);
+    if (bound_key(at->bound))
+        layout_paragraph(out, "Roofline", "%s-bound with %s FLOP/B, at %s of its roof",
+                         bound_key(at->bound), cell_intensity(at->intensity).text,
+                         cell_percent(floor_mark(region), at->roof_fraction).text);
+}
+
+static void print_cap(FILE *out, const struct cap_advice *cap)
+{
+    if (cap && cap->worth_setting)
+        layout_paragraph(out, "Cap", "%s GHz: %+.1f%% time, %+.1f%% energy (modelled)",
+                         cell_cap(cap).text, 100 * (cap->best.time_ratio - 1),
+                         100 * (cap->best.energy_ratio - 1));
+    else if (cap)
+        layout_paragraph(out, "Cap", "none is worth setting (modelled)");
+}
+
+void summary_detail(FILE *out, const struct report *report, const struct report_region *region)
+{
+    const struct figures *total = &region->total;
+    char *title = region_title(region->construct);
+    fputc('\n', out);
+    layout_paragraph(out, "Region", "%s", title);
+    free(title);
+    layout_paragraph(
+        out, "Time", "%s s (%s), %s of the run; calls %s, threads %s, ranks %u",
+        cell_number(time_marks[region->time_source], region->seconds).text,
+        time_source_keys[region->time_source],
+        cell_percent("", region->seconds / report->seconds).text, cell_calls(total->calls).text,
+        cell_calls(total->threads ? (double)total->threads : NAN).text, region->ranks.count);
+    print_work(out, region);
+    print_cap(out, region->cap);
+}

@@ -1,0 +1,18 @@
+/* Turns machine code back into text. Each architecture has its own; some have none. */
+#ifndef UCPROF_ANALYSIS_LOOPS_ASSEMBLY_H
+#define UCPROF_ANALYSIS_LOOPS_ASSEMBLY_H
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct assembly_line {
+    uint64_t address;
+    uint64_t next; /* in its block, which follows direct jumps and calls */
+    char text[96];
+};
+
+/* Returns false if the file has no instruction there that this build can read. */
+bool assembly_read(struct assembly_line *line, Elf *code, uint64_t address);
+
+#endif

@@ -1,0 +1,26 @@
+/* Finds the loops among a region's blocks, from where each block leads and how often it ran. */
+#ifndef UCPROF_ANALYSIS_LOOPS_GRAPH_H
+#define UCPROF_ANALYSIS_LOOPS_GRAPH_H
+
+#include "analysis/trace/blocks.h"
+
+enum {
+    NO_LOOP = -1
+};
+
+struct graph_loop {
+    int parent;
+    size_t head; /* its block with the lowest address */
+    double iterations;
+    double entries; /* NAN if the counts do not tell */
+};
+
+struct loop_graph {
+    size_t loop_count;
+    struct graph_loop loops[TRACE_BLOCKS_MAX]; /* each after its parent */
+    int loop_of[TRACE_BLOCKS_MAX];             /* a block's innermost one */
+};
+
+void loop_graph_build(struct loop_graph *graph, const struct trace_blocks *blocks);
+
+#endif

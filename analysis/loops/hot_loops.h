@@ -1,0 +1,56 @@
+/* The loops that hold most of a region's instructions. Unknown values are NAN or NULL. */
+#ifndef UCPROF_ANALYSIS_LOOPS_HOT_LOOPS_H
+#define UCPROF_ANALYSIS_LOOPS_HOT_LOOPS_H
+
+#include "analysis/loops/assembly.h"
+#include "analysis/model/layer_conditions.h"
+#include "analysis/symbols/catalog.h"
+#include "analysis/trace/summary.h"
+
+enum {
+    OUTER_LOOPS_MAX = 4
+};
+
+struct hot_loop {
+    char *module, *function, *file;
+    uint64_t offset; /* of its head in the module */
+    unsigned line;
+    size_t block_count;
+
+    /* Of its own blocks, without those of the loops and functions inside it. */
+    double share, l1_share; /* of the region's instructions, and of its loads and stores */
+    double iterations;
+    double instructions, flops, l1_bytes; /* an iteration */
+    enum trace_precision precision;       /* of most of its FLOPs */
+    enum trace_width width;
+
+    double trips; /* iterations each time that it starts, on average */
+    size_t outer_count;
+    double outer_trips[OUTER_LOOPS_MAX]; /* from the inside out */
+
+    size_t assembly_count;
+    struct assembly_line *assembly; /* by address; none unless the very build is on disk */
+
+    size_t stream_count;
+    struct stream *streams;
+    bool is_partial; /* it has accesses that are irregular or were not sampled */
+    struct layer_analysis *layers;
+    double simulated[CACHE_LEVELS_MAX]; /* bytes an iteration beyond each cache */
+};
+
+/* They are those of the process that did the most work in the region. */
+struct hot_loops {
+    double instructions, l1_bytes; /* of that process in the region */
+    size_t count;
+    struct hot_loop *items; /* by falling share */
+};
+
+struct hot_loops hot_loops_find(const struct trace_summary *summary,
+                                const struct summary_region *region, struct catalog *catalog);
+
+/* The size of the numbers that it computes with, or NAN. */
+double hot_loop_element_bytes(const struct hot_loop *loop);
+
+void hot_loops_free(struct hot_loops *loops);
+
+#endif

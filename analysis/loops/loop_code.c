@@ -1,0 +1,65 @@
+#include "analysis/loops/loop_code.h"
+
+#include "analysis/memory.h"
+#include "analysis/order.h"
+#include "analysis/symbols/debug_info.h"
+#include "analysis/symbols/symbol_name.h"
+
+#include <stdlib.h>
+
+enum {
+    ASSEMBLY_LINES_MAX = 1024
+};
+
+static void name_loop(struct hot_loop *loop, const struct binary *binary)
+{
+    struct debug_place place = debug_place_at(binary->dwarf, loop->offset);
+    const struct elf_function *symbol =
+        elf_function_at(&binary->functions, loop->offset)
+            ?: elf_function_at(&binary->exported_functions, loop->offset);
+    if (place.function || symbol)
+        loop->function = symbol_source_name(place.function ?: symbol->name);
+    if (place.file) {
+        loop->file = source_path(place.folder, place.file);
+        loop->line = place.line;
+    }
+}
+
+static int compare_addresses(const void *one, const void *other)
+{
+    const struct assembly_line *a = one, *b = other;
+    return ORDER(a->address, b->address);
+}
+
+static void disassemble(struct hot_loop *loop, const struct loop_blocks *own, Elf *code)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < own->count && count < ASSEMBLY_LINES_MAX; i++) {
+        struct assembly_line line = {.next = own->items[i]->start};
+        for (unsigned left = own->items[i]->instructions;
+             left > 0 && assembly_read(&line, code, line.next); left--)
+            *APPEND(loop->assembly, count) = line;
+    }
+    if (count)
+        qsort(loop->assembly, count, sizeof *loop->assembly, compare_addresses);
+    /* Blocks can overlap. */
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || loop->assembly[i].address != loop->assembly[loop->assembly_count - 1].address)
+            loop->assembly[loop->assembly_count++] = loop->assembly[i];
+}
+
+void loop_add_code(struct hot_loop *loop, const struct loop_blocks *own,
+                   const struct trace_summary *summary, struct catalog *catalog)
+{
+    struct trace_module module = {summary->module_paths.items[own->head->module],
+                                  summary->module_build_ids.items[own->head->module]};
+    loop->offset = own->head->start;
+    if (!*module.path)
+        return;
+    loop->module = copy_text(module.path);
+    const struct binary *binary =
+        catalog_binary(catalog, &module, strtoull(summary->info[INFO_STARTED], NULL, 10));
+    name_loop(loop, binary);
+    if (binary->code && *module.build_id)
+        disassemble(loop, own, binary->code);
+}

@@ -1,0 +1,11 @@
+/* Gives a loop its place in the source and its assembly, from the module's file. */
+#ifndef UCPROF_ANALYSIS_LOOPS_LOOP_CODE_H
+#define UCPROF_ANALYSIS_LOOPS_LOOP_CODE_H
+
+#include "analysis/loops/hot_loops.h"
+#include "analysis/loops/loop_blocks.h"
+
+void loop_add_code(struct hot_loop *loop, const struct loop_blocks *own,
+                   const struct trace_summary *summary, struct catalog *catalog);
+
+#endif

@@ -1,0 +1,51 @@
+#include "analysis/loops/loop_store.h"
+
+#include "analysis/memory.h"
+
+#include <stdlib.h>
+
+/* Ranks do nearly the same work, and analysing each of a thousand would tell nothing new. */
+static const double clearly_more = 1.25;
+
+static void add_region(struct loop_store *store, const struct trace_summary *summary,
+                       const struct summary_region *region, struct catalog *catalog)
+{
+    struct trace_module module = {summary->module_paths.items[region->entry.module],
+                                  summary->module_build_ids.items[region->entry.module]};
+    size_t number = catalog_find(catalog, &module, &region->entry,
+                                 strtoull(summary->info[INFO_STARTED], NULL, 10));
+    if (number >= store->count) {
+        store->by_construct =
+            grow_array(store->by_construct, store->count, number + 1, sizeof *store->by_construct);
+        store->count = number + 1;
+    }
+    struct hot_loops *loops = &store->by_construct[number];
+    if (region->blocks.instructions <= clearly_more * loops->instructions)
+        return;
+    hot_loops_free(loops);
+    *loops = hot_loops_find(summary, region, catalog);
+}
+
+void loop_store_add(struct loop_store *store, const struct trace_summary *summary,
+                    struct catalog *catalog)
+{
+    for (size_t i = 0; i < summary->region_count; i++)
+        if (summary->regions[i].blocks.count && summary->regions[i].thread_count)
+            add_region(store, summary, &summary->regions[i], catalog);
+}
+
+const struct hot_loops *loop_store_find(const struct loop_store *store,
+                                        const struct construct *construct)
+{
+    size_t number = construct->number;
+    return number < store->count && store->by_construct[number].instructions > 0
+               ? &store->by_construct[number]
+               : NULL;
+}
+
+void loop_store_free(struct loop_store *store)
+{
+    for (size_t i = 0; i < store->count; i++)
+        hot_loops_free(&store->by_construct[i]);
+    free(store->by_construct);
+}

@@ -1,0 +1,22 @@
+/* The hot loops of every construct of a report. All zeros is an empty store. */
+#ifndef UCPROF_ANALYSIS_LOOPS_LOOP_STORE_H
+#define UCPROF_ANALYSIS_LOOPS_LOOP_STORE_H
+
+#include "analysis/loops/hot_loops.h"
+
+struct loop_store {
+    size_t count;
+    struct hot_loops *by_construct;
+};
+
+/* Keeps a region's loops unless an earlier process did about as much work in it. */
+void loop_store_add(struct loop_store *store, const struct trace_summary *summary,
+                    struct catalog *catalog);
+
+/* NULL if no trace tells of the construct's code. */
+const struct hot_loops *loop_store_find(const struct loop_store *store,
+                                        const struct construct *construct);
+
+void loop_store_free(struct loop_store *store);
+
+#endif

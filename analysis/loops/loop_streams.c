@@ -1,0 +1,88 @@
+#include "analysis/loops/loop_streams.h"
+
+#include "analysis/memory.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A block that runs in fewer of the iterations has no stride an iteration. */
+static const double least_steady_share = 0.75;
+/* Accesses that are left out matter when they are more than this of a loop's bytes. */
+static const double least_notable_share = 0.05;
+
+static const struct trace_block *main_sample(const struct loop_blocks *own)
+{
+    const struct trace_block *best = NULL;
+    for (size_t i = 0; i < own->count; i++)
+        if (own->items[i]->stream_count && (!best || own->items[i]->l1_bytes > best->l1_bytes))
+            best = own->items[i];
+    return best;
+}
+
+/* Addresses compare only within one moment. A block that was not sampled may use just the stack. */
+static struct nest gather_streams(struct hot_loop *loop, const struct loop_blocks *own,
+                                  const struct trace_block *sample)
+{
+    struct nest nest = sample->nest;
+    double left_out_bytes = 0;
+    for (size_t i = 0; i < own->count; i++) {
+        const struct trace_block *block = own->items[i];
+        bool is_steady = block->executions >= least_steady_share * loop->iterations;
+        if (!block->stream_count ||
+            (block != sample && (block->moment != sample->moment || !is_steady))) {
+            left_out_bytes += block->l1_bytes;
+            continue;
+        }
+        if (block->nest.levels < nest.levels)
+            nest.levels = block->nest.levels;
+        for (unsigned level = 0; level < CACHE_LEVELS_MAX; level++)
+            loop->simulated[level] += block->traffic[level] / loop->iterations;
+        for (size_t j = 0; j < block->stream_count; j++)
+            *APPEND(loop->streams, loop->stream_count) = block->streams[j];
+    }
+    loop->is_partial = left_out_bytes > least_notable_share * loop->l1_bytes * loop->iterations;
+    loop->stream_count = streams_merge(loop->streams, loop->stream_count);
+    return nest;
+}
+
+/* With two levels the first serves as L1 and as L2, as it does in the cache model. */
+static bool find_caches(double bytes[CACHE_LEVELS_MAX], const struct trace_summary *summary,
+                        const struct summary_region *region)
+{
+    struct caches caches;
+    struct failure unused;
+    if (caches_parse(&caches, summary->info[INFO_MODEL_CACHES], &unused) < 0)
+        return false;
+    bytes[0] = (double)caches.level[0].bytes;
+    bytes[1] = (double)caches.level[caches.count - 2].bytes;
+    bytes[2] = fmin((double)caches.level[caches.count - 1].bytes,
+                    region->blocks.llc_bytes / fmax(1, region->largest_team));
+    return true;
+}
+
+void loop_add_streams(struct hot_loop *loop, const struct loop_blocks *own,
+                      const struct trace_summary *summary, const struct summary_region *region)
+{
+    const struct trace_block *sample = main_sample(own);
+    if (!sample)
+        return;
+    struct loop_pattern pattern = {
+        .nest = gather_streams(loop, own, sample),
+        .iterations = loop->iterations / fmax(1, (double)region->calls * region->largest_team),
+    };
+    pattern.streams = loop->streams;
+    pattern.stream_count = loop->stream_count;
+    if (isnan(pattern.nest.trips[0]))
+        pattern.nest.trips[0] = loop->trips;
+    bool moves = false;
+    for (size_t i = 0; i < loop->stream_count; i++) {
+        loop->is_partial |= !stream_is_regular(&loop->streams[i]);
+        moves |= stream_line_bytes(&loop->streams[i]) > 0;
+    }
+    double cache_bytes[CACHE_LEVELS_MAX];
+    if (!moves || loop->stream_count > LAYER_STREAMS_MAX ||
+        !find_caches(cache_bytes, summary, region))
+        return;
+    loop->layers = allocate_zeroed(1, sizeof *loop->layers);
+    *loop->layers = layer_conditions(&pattern, cache_bytes);
+}

@@ -1,0 +1,9 @@
+#include "analysis/loops/assembly.h"
+
+bool assembly_read(struct assembly_line *line, Elf *code, uint64_t address)
+{
+    (void)line;
+    (void)code;
+    (void)address;
+    return false;
+}

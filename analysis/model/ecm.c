@@ -1,0 +1,109 @@
+#include "analysis/model/ecm.h"
+
+#include "preload/platform/array.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The last row is for all others, and assumes the worst. */
+static const struct vendor {
+    const char *brand;
+    enum memory_level serial_from;
+    double instructions_per_cycle;
+} vendors[] = {
+    {"Intel", LEVEL_L1, 4},
+    {"AMD", LEVEL_LLC, 6},
+    {"", LEVEL_L1, 4},
+};
+
+/* Two fused multiply-adds, on nearly every server core since 2013. It only sets the unit. */
+static const double scalar_flops_per_cycle = 4;
+/* Where a level is measured to be about as fast as the one before, its own part is noise. */
+static const double least_own_share = 0.05;
+
+static const struct vendor *vendor_of(const char *cpu)
+{
+    size_t row = 0;
+    while (row + 1 < ARRAY_LENGTH(vendors) && !strstr(cpu, vendors[row].brand))
+        row++;
+    return &vendors[row];
+}
+
+struct roofs ecm_core_roofs(const struct machine *machine)
+{
+    return machine->points[0].threads == 1 ? machine->points[0] : roofs_unknown(1);
+}
+
+/* A bandwidth that is measured at a level includes the transfers that add up with its own. */
+static void derive_transfer_rates(struct ecm_rates *rates, const struct roofs *one)
+{
+    double nearer_cycles = 0; /* a byte */
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
+        double cycles = rates->clock_ghz / one->bandwidth_gbs[level];
+        double own_cycles =
+            isnan(cycles) ? NAN : fmax(cycles - nearer_cycles, least_own_share * cycles);
+        rates->bytes_per_cycle[level] = rates->bytes_per_cycle[level] ?: 1 / own_cycles;
+        if (level >= rates->serial_from && !isnan(rates->bytes_per_cycle[level]))
+            nearer_cycles += 1 / rates->bytes_per_cycle[level];
+    }
+}
+
+struct ecm_rates ecm_rates_of(const struct machine *machine)
+{
+    struct ecm_rates rates = machine->ecm;
+    struct roofs one = ecm_core_roofs(machine);
+    const struct vendor *vendor = vendor_of(machine->host.cpu);
+    if (!rates.has_rule)
+        rates.serial_from = vendor->serial_from;
+    rates.instructions_per_cycle = rates.instructions_per_cycle ?: vendor->instructions_per_cycle;
+    rates.clock_ghz =
+        rates.clock_ghz ?: one.width_gflops[TRACE_DOUBLE][TRACE_SCALAR] / scalar_flops_per_cycle;
+    rates.domains = rates.domains ?: 1;
+    double all_gbs = machine->points[machine->point_count - 1].bandwidth_gbs[LEVEL_DRAM];
+    rates.domain_bytes_per_cycle =
+        rates.domain_bytes_per_cycle ?: all_gbs / rates.domains / rates.clock_ghz;
+    derive_transfer_rates(&rates, &one);
+    return rates;
+}
+
+double ecm_core_cycles(const struct ecm_rates *rates, const struct roofs *one_thread,
+                       const double flops_by[TRACE_PRECISIONS][TRACE_WIDTHS], double instructions)
+{
+    double ns = 0;
+    for (unsigned precision = 0; precision < TRACE_PRECISIONS; precision++) {
+        unsigned like =
+            precision == TRACE_SINGLE || precision == TRACE_HALF ? TRACE_SINGLE : TRACE_DOUBLE;
+        for (unsigned width = 0; width < TRACE_WIDTHS; width++) {
+            double gflops = one_thread->width_gflops[like][width];
+            ns += flops_by[precision][width] /
+                  (isnan(gflops) ? one_thread->peak_gflops[like] : gflops);
+        }
+    }
+    return fmax(ns * rates->clock_ghz, instructions / rates->instructions_per_cycle);
+}
+
+struct ecm_prediction ecm_predict(const struct ecm_rates *rates, double core_cycles,
+                                  const double bytes[MEMORY_LEVELS])
+{
+    struct ecm_prediction prediction = {.core_cycles = core_cycles};
+    double overlapping = core_cycles, serial = 0;
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
+        double cycles = bytes[level] / rates->bytes_per_cycle[level];
+        prediction.transfer_cycles[level] = cycles;
+        if (level < rates->serial_from)
+            overlapping = fmax(overlapping, cycles);
+        else if (!isnan(cycles))
+            serial += cycles;
+    }
+    prediction.cycles = fmax(overlapping, serial);
+    prediction.saturated_cycles = bytes[LEVEL_DRAM] / rates->domain_bytes_per_cycle;
+    prediction.saturation_cores = prediction.cycles / prediction.saturated_cycles;
+    return prediction;
+}
+
+double ecm_cycles_with(const struct ecm_rates *rates, const struct ecm_prediction *prediction,
+                       unsigned cores)
+{
+    double in_domain = ceil((double)cores / rates->domains);
+    return fmax(prediction->cycles, in_domain * prediction->saturated_cycles);
+}

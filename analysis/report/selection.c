@@ -1,0 +1,129 @@
+#include "analysis/report/selection.h"
+
+#include "analysis/memory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SUGGESTIONS = 3,
+    COMPARED_BYTES = 80,
+};
+
+static bool matches_text(const char *pattern, const char *text)
+{
+    return text && (strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0);
+}
+
+/* The file may be given with any number of its folders. */
+static bool matches_place(const char *pattern, const struct directive *directive)
+{
+    if (!directive->file || !strchr(pattern, ':'))
+        return false;
+    char *place = format_text("%s:%u", directive->file, directive->line);
+    bool found = matches_text(pattern, place);
+    for (const char *slash = place; !found && (slash = strchr(slash, '/')); slash++)
+        found = matches_text(pattern, slash + 1);
+    free(place);
+    return found;
+}
+
+static bool matches(const char *pattern, const struct construct *construct)
+{
+    return matches_text(pattern, construct->name) ||
+           matches_text(pattern, construct->directive.exported_function) ||
+           matches_place(pattern, &construct->directive);
+}
+
+/* The fewest edits that turn the word into some part of the name, whatever the case. */
+static size_t edits_between(const char *word, const char *name)
+{
+    size_t length = strnlen(word, COMPARED_BYTES), edits[COMPARED_BYTES + 1], fewest = length;
+    for (size_t i = 0; i <= length; i++)
+        edits[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = 0;
+        for (size_t i = 1; i <= length; i++) {
+            bool same = tolower((unsigned char)word[i - 1]) == tolower((unsigned char)*name);
+            size_t replaced = diagonal + !same;
+            diagonal = edits[i];
+            edits[i] = MIN(replaced, MIN(edits[i], edits[i - 1]) + 1);
+        }
+        fewest = MIN(fewest, edits[length]);
+    }
+    return fewest;
+}
+
+static char *suggestion_for(const char *pattern, const struct construct *construct)
+{
+    const struct directive *directive = &construct->directive;
+    const char *colon = strrchr(pattern, ':');
+    if (colon && isdigit((unsigned char)colon[1]) && directive->file)
+        return format_text("%s:%u", basename(directive->file), directive->line);
+    return copy_text(construct->name);
+}
+
+static int fail_with_nearest(const struct report *report, const char *pattern,
+                             struct failure *failure)
+{
+    struct text_list names = {0};
+    char *list = copy_text("");
+    for (size_t edits = 0; edits <= COMPARED_BYTES && names.count < SUGGESTIONS; edits++) {
+        for (size_t i = 0; i < report->region_count && names.count < SUGGESTIONS; i++) {
+            char *name = suggestion_for(pattern, report->regions[i].construct);
+            size_t known = names.count;
+            if (edits_between(pattern, name) == edits && text_list_intern(&names, name) == known) {
+                char *longer = format_text("%s%s'%.80s'", list, known ? ", " : "", name);
+                free(list);
+                list = longer;
+            }
+            free(name);
+        }
+    }
+    int result = fail(failure, ENOENT, "no region matches '%.80s'; %s%s", pattern,
+                      names.count ? "the nearest: " : "the input has none", list);
+    free(list);
+    text_list_free(&names);
+    return result;
+}
+
+static bool matches_any(const struct text_list *patterns, const struct report_region *region)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (matches(patterns->items[i], region->construct))
+            return true;
+    return false;
+}
+
+int report_select(struct report *report, const struct text_list *patterns, struct failure *failure)
+{
+    size_t all = report->region_count, kept = 0;
+    for (size_t i = 0; i < patterns->count; i++) {
+        size_t region = 0;
+        while (region < all && !matches(patterns->items[i], report->regions[region].construct))
+            region++;
+        if (region == all)
+            return fail_with_nearest(report, patterns->items[i], failure);
+    }
+    if (patterns->count == 0)
+        return 0;
+    for (size_t i = 0; i < all; i++) {
+        struct report_region region = report->regions[i];
+        if (!matches_any(patterns, &region))
+            continue;
+        report->regions[i] = report->regions[kept];
+        report->regions[kept++] = region;
+    }
+    report->region_count = kept;
+    report->hidden_count = all - kept;
+    if (kept < all)
+        text_list_add(&report->notes,
+                      "--region selects %zu of %zu regions. The program's time, cap and advice "
+                      "are those of all.",
+                      kept, all);
+    return 0;
+}

@@ -1,0 +1,125 @@
+#include "preload/counters/software/loops/samples.h"
+
+#include "preload/counters/software/loops/shapes.h"
+#include "preload/counters/software/weights.h"
+#include "preload/support/memory.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stddef.h>
+#include <string.h>
+
+enum {
+    SLOTS = 1 << 13,
+    POOL_BYTES = 2 << 20,
+    LOOKS_MAX = 6,
+    COPY_ATTEMPTS = 100,
+};
+
+struct slot {
+    _Atomic uint64_t key; /* 0 while it is free */
+    _Atomic uint64_t records;
+    atomic_uint levels, looks;
+    struct nest_sample *nest; /* only as long as the block's streams need */
+};
+
+static struct store {
+    atomic_bool busy, full;
+    unsigned slots_used;
+    size_t pool_used;
+    struct slot slots[SLOTS];
+    uint8_t pool[POOL_BYTES];
+} * store;
+
+int samples_open(void)
+{
+    store = memory_map(sizeof *store);
+    return store ? 0 : -ENOMEM;
+}
+
+static uint64_t key_of(unsigned region, unsigned counter)
+{
+    return ((uint64_t)region << COUNTER_BITS | counter) + 1;
+}
+
+/* The block's slot, or the free one where it would go. */
+static struct slot *find_slot(unsigned region, unsigned counter)
+{
+    for (unsigned i = (region * 0x9e3779b1U >> 17) + counter;; i++) {
+        struct slot *slot = &store->slots[i % SLOTS];
+        uint64_t key = slot->key;
+        if (!key || key == key_of(region, counter))
+            return slot;
+    }
+}
+
+static size_t nest_size(unsigned counter)
+{
+    return offsetof(struct nest_sample, streams) +
+           shapes[counter].site_count * sizeof(struct stream_sample);
+}
+
+enum sample_need samples_need(unsigned region, unsigned counter)
+{
+    const struct slot *slot = find_slot(region, counter);
+    if (!slot->key)
+        return store->full ? SAMPLE_NOTHING : SAMPLE_FIRST;
+    return slot->looks < LOOKS_MAX ? SAMPLE_LONGER : SAMPLE_NOTHING;
+}
+
+static bool is_better(const struct slot *slot, const struct track *track, uint64_t records)
+{
+    return track->nest.levels > slot->levels ||
+           (track->nest.levels == slot->levels && records > slot->records + slot->records / 4);
+}
+
+static bool claim(struct slot *slot, uint64_t key, size_t size)
+{
+    if (store->slots_used == SLOTS / 2 || store->pool_used + size > POOL_BYTES) {
+        store->full = true;
+        return false;
+    }
+    slot->nest = (struct nest_sample *)&store->pool[store->pool_used];
+    slot->key = key;
+    store->pool_used += size;
+    store->slots_used++;
+    return true;
+}
+
+void samples_offer(unsigned region, const struct track *track, uint64_t records)
+{
+    unsigned counter = track->counter;
+    if (!is_better(find_slot(region, counter), track, records) ||
+        atomic_exchange(&store->busy, true))
+        return;
+    struct slot *slot = find_slot(region, counter);
+    if (slot->key || claim(slot, key_of(region, counter), nest_size(counter))) {
+        memcpy(slot->nest, &track->nest, nest_size(counter));
+        slot->records = records;
+        slot->levels = track->nest.levels;
+    }
+    store->busy = false;
+}
+
+void samples_note_look(unsigned region, unsigned counter, bool conclusive)
+{
+    struct slot *slot = find_slot(region, counter);
+    if (slot->key == key_of(region, counter))
+        slot->looks += conclusive ? LOOKS_MAX : 1;
+}
+
+bool samples_copy(unsigned region, unsigned counter, struct nest_sample *copy)
+{
+    /* A thread can be stopped for good while it writes, as when a signal handler exits. */
+    for (unsigned attempt = 0; atomic_exchange(&store->busy, true); attempt++) {
+        if (attempt == COPY_ATTEMPTS)
+            return false;
+        sched_yield();
+    }
+    const struct slot *slot = find_slot(region, counter);
+    bool found = slot->key != 0;
+    if (found)
+        memcpy(copy, slot->nest, nest_size(counter));
+    store->busy = false;
+    return found;
+}

@@ -1,0 +1,28 @@
+/* The best sample so far of each hot block of each region, for all threads. It is written seldom,
+ * and nobody ever waits for it. */
+#ifndef UCPROF_LOOPS_SAMPLES_H
+#define UCPROF_LOOPS_SAMPLES_H
+
+#include "preload/counters/software/loops/track.h"
+
+/* Returns 0 or -ENOMEM. */
+int samples_open(void);
+
+enum sample_need {
+    SAMPLE_NOTHING,
+    SAMPLE_FIRST,
+    SAMPLE_LONGER, /* the outer loops may yet show */
+};
+
+enum sample_need samples_need(unsigned region, unsigned counter);
+
+/* Keeps the track's nest if it rests on clearly more records than the last, or goes deeper. */
+void samples_offer(unsigned region, const struct track *track, uint64_t records);
+
+/* Counts a long look at the block. A few are all that it gets. */
+void samples_note_look(unsigned region, unsigned counter, bool conclusive);
+
+/* Returns false if there is none. */
+bool samples_copy(unsigned region, unsigned counter, struct nest_sample *copy);
+
+#endif

@@ -1,0 +1,34 @@
+/* Looks into some of a thread's batches for the memory streams of hot blocks. A block that a random
+ * record belongs to gets a glance at one batch, and later a few long looks at many in a row. */
+#ifndef UCPROF_LOOPS_SCOUT_H
+#define UCPROF_LOOPS_SCOUT_H
+
+#include "preload/counters/software/loops/track.h"
+
+#include <stddef.h>
+
+enum {
+    LOOK_TRACKS_MAX = 6
+};
+
+/* At the blocks of one loop. */
+struct look {
+    unsigned region, track_count;
+    uint64_t records, records_since_met;
+    struct track tracks[LOOK_TRACKS_MAX];
+};
+
+/* Starts as zeros. */
+struct scout {
+    bool is_looking;
+    uint64_t random;
+    uint64_t offered, glanced, looked; /* records */
+    struct look glance, long_look;
+};
+
+void scout_batch(struct scout *scout, unsigned region, const struct access *batch, size_t count);
+
+/* The next batch does not follow on the last. */
+void scout_break_off(struct scout *scout);
+
+#endif

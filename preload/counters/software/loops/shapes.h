@@ -1,0 +1,19 @@
+/* The side table that says, for a block's first counter, which code it counts. The translator
+ * fills it under its lock; any thread may read the shape of a block that has run. */
+#ifndef UCPROF_LOOPS_SHAPES_H
+#define UCPROF_LOOPS_SHAPES_H
+
+#include "preload/counters/blocks.h"
+
+extern struct block_shape *shapes;
+
+/* Returns 0 or -ENOMEM. */
+int shapes_open(void);
+
+/* Does nothing if they are too many, or the table is full. */
+void shapes_set_sites(struct block_shape *shape, const struct access_site *sites, unsigned count,
+                      unsigned records);
+
+const struct access_site *shapes_sites(const struct block_shape *shape);
+
+#endif

@@ -1,0 +1,12 @@
+/* Enters what the translator knows of a block in the table of shapes. */
+#ifndef UCPROF_X86_DESCRIBE_H
+#define UCPROF_X86_DESCRIBE_H
+
+#include "preload/counters/software/x86/recording.h"
+
+void describe_block(const struct block *block, unsigned counter);
+
+/* Says which record holds the address of each memory operand. */
+void describe_sites(const struct block *block, const struct recording *recording);
+
+#endif

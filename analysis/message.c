@@ -1,11 +1,12 @@
 #include "analysis/message.h"
 
-#include "analysis/commands/command.h"
+#include "analysis/command_list.h"
 #include "preload/platform/printable.h"
 
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -50,12 +51,29 @@ int message_usage(const char *command, const char *format, ...)
     return EXIT_USAGE;
 }
 
+static int refuse_long_option(const char *command, const char *word)
+{
+    const struct command *entry = command_named(command);
+    char *meant = entry ? command_option_meant_by(entry, word) : NULL;
+    if (!meant)
+        return message_usage(command, "unknown option '%s'", word);
+    message("unknown option '%s'; did you mean '--%s'?", word, meant);
+    free(meant);
+    return EXIT_USAGE;
+}
+
 int message_bad_option(const char *command, int option, char **argv)
 {
-    const char *word = argv[optind - 1];
+    const char *word = argv[optind - 1], *next = argv[optind] ?: "";
     if (option == ':')
         return message_usage(command, "option '%s' needs a value", word);
-    if (optopt && strncmp(word, "--", 2) != 0)
-        return message_usage(command, "unknown option '-%c'", optopt);
-    return message_usage(command, "unknown option '%s'", word);
+    if (!optopt)
+        return refuse_long_option(command, word);
+    /* getopt has not yet passed a word such as -format, whose first letter it refused. */
+    if (next[0] == '-' && next[1] == optopt && next[2])
+        return refuse_long_option(command, next);
+    if (strncmp(word, "--", 2) == 0 && strchr(word, '='))
+        return message_usage(command, "option '%.*s' takes no value", (int)strcspn(word, "="),
+                             word);
+    return message_usage(command, "unknown option '-%c'", optopt);
 }

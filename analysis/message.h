@@ -12,7 +12,8 @@ int message_failed(const char *format, ...) __attribute__((format(printf, 1, 2))
 int message_usage(const char *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* The same for getopt_long's '?' or ':'. The option string must start with ':' or "+:". */
+/* The same for getopt_long's '?' or ':'. The option string must start with ':' or "+:".
+ * It suggests an option from the command's help, so the caller must stop parsing. */
 int message_bad_option(const char *command, int option, char **argv);
 
 #endif

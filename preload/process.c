@@ -4,6 +4,7 @@
 #include "preload/counters/source.h"
 #include "preload/filter.h"
 #include "preload/platform/clock.h"
+#include "preload/platform/variable_typos.h"
 #include "preload/power/power.h"
 #include "preload/region_table.h"
 #include "preload/settings.h"
@@ -50,6 +51,7 @@ static void initialize(void)
     process_origin_ns = clock_now_ns();
     log_open();
     settings_read();
+    variable_typos_find(log_warning_later);
     threads_init();
     pthread_atfork(NULL, NULL, after_fork_in_child);
     /* Registered this early and tied to no library, it runs after every destructor. */

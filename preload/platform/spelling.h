@@ -1,0 +1,19 @@
+/* Guesses which name a mistyped word was meant to be. Allocates nothing. */
+#ifndef UCPROF_PLATFORM_SPELLING_H
+#define UCPROF_PLATFORM_SPELLING_H
+
+#include <stddef.h>
+
+/* Start with the word and its length, offer each name, then read `meant`. */
+struct spelling {
+    const char *word;
+    size_t length;
+    const char *meant; /* the nearest name so far; NULL while none is near */
+    size_t distance;
+};
+
+/* A name is near if about one letter in three is missing, extra, wrong or swapped with the next,
+ * or if one of the two begins with the other. Case does not count. Of equals, the first stays. */
+void spelling_offer(struct spelling *spelling, const char *name);
+
+#endif

@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 .SECONDARY:
 
 # A folder named x86 is built for x86-64 alone, one named portable for everything else.
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 FOREIGN := $(if $(filter x86_64,$(ARCH)),portable,x86)
 sources = $(sort $(shell find $(1) -name $(FOREIGN) -prune -o -name '*.[cS]' -print))
 objects = $(patsubst %,$(BUILD)/$(1)/%.o,$(basename $(2)))
@@ -49,6 +49,11 @@ $(BUILD)/libucprof.so: $(LIBRARY_OBJECTS) preload/exports.map
 
 $(BUILD)/ucprof: $(COMMAND_OBJECTS)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBS)
+
+$(LIBRARY_OBJECTS) $(COMMAND_OBJECTS): | $(BUILD)/dependencies-found
+$(BUILD)/dependencies-found:
+	@scripts/check-dependencies.sh $(PKG_CONFIG) $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
+	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/library/%.o: %.c
 	@mkdir -p $(@D)

@@ -7,18 +7,26 @@ declare -A groups=(
     [build]="gcc libc6-dev make pkg-config libdw-dev libhwloc-dev libiberty-dev libjansson-dev
         libomp-dev libpfm4-dev libzydis-dev zlib1g-dev"
     [demo]="libopenblas0-openmp"
-    [test]="bats binutils chromium clang g++ gfortran graphicsmagick jq libclang-rt-dev
-        libcmocka-dev libfftw3-dev libopenblas0-openmp openmpi-bin procps python3 util-linux"
+    [deb]="dpkg-dev"
+    [test]="bats binutils bsdutils chromium clang dpkg-dev g++ gfortran git graphicsmagick
+        groff-base jq libclang-rt-dev libcmocka-dev libfftw3-dev libopenblas0-openmp
+        libopenmpi-dev lld mount openmpi-bin procps python3 util-linux"
     [lint]="clang-format clang-tidy flake8 mypy shellcheck"
     [apps]="gromacs libblis4-openmp"
     [bench]="eztrace gromacs likwid time valgrind"
 )
+
+# Ubuntu's chromium only fetches a snap. Without a browser, the tests of the pages are skipped.
+if grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+    groups[test]=${groups[test]/ chromium/}
+fi
 
 wanted=()
 for group in "$@"; do
     read -r -d '' -a packages <<<"${groups[$group]:?no such group}" || true
     wanted+=("${packages[@]}")
 done
+mapfile -t wanted < <(printf '%s\n' "${wanted[@]}" | sort -u)
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     echo "This needs your system's equivalents of these Debian packages: ${wanted[*]}" >&2
@@ -41,6 +49,7 @@ if ((EUID != 0)); then
     as_root=(sudo)
 fi
 echo "Installing missing packages${as_root:+ with sudo}: ${missing[*]}" >&2
-"${as_root[@]}" apt-get update -qq
+# One source that is out of reach need not stop the others.
+"${as_root[@]}" apt-get update -qq || true
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq --yes --no-install-recommends "${missing[@]}" >&2

@@ -12,7 +12,7 @@
 
 static char *find_near(const char *folder)
 {
-    static const char *const places[] = {".", "../lib", "../lib64"};
+    static const char *const places[] = {".", "../lib/ucprof", "../lib", "../lib64"};
     char *path = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(places) && !path; i++) {
         char *candidate = format_text("%s/%s/" LIBRARY_NAME, folder, places[i]);
@@ -35,9 +35,11 @@ int environment_find_library(char **path, struct failure *failure)
                       LIBRARY_NAME " is neither in %s nor in ../lib from there; run 'make' or "
                                    "'make install'",
                       folder);
-    } else if (strchr(*path, ':')) {
+    } else if (strpbrk(*path, strchr(*path, ' ') ? ":;" : ":")) {
         result = fail(failure, EINVAL,
-                      "%s: the loader cannot preload from a path with a colon; move ucprof", *path);
+                      "%s: the loader cannot preload from a path with a colon, or with both a "
+                      "space and a semicolon; move ucprof",
+                      *path);
         free(*path);
     }
     free(folder);
@@ -65,7 +67,8 @@ static void put_first(const char *name, const char *item)
 
 void environment_preload(const char *library)
 {
-    /* The loader splits LD_PRELOAD at spaces, but not its search path. */
+    /* The loader splits LD_PRELOAD at spaces, but not its search path. An installed library has
+     * a folder to itself, so that this changes where nothing else is found. */
     if (strchr(library, ' ')) {
         char *folder = copy_text(library);
         basename(folder)[-1] = '\0';

@@ -4,7 +4,7 @@
 
 #include "preload/platform/failure.h"
 
-/* Finds libucprof.so beside this program or in ../lib. The caller frees the path.
+/* Finds libucprof.so beside this program or under ../lib. The caller frees the path.
  * Returns 0 or -errno. */
 int environment_find_library(char **path, struct failure *failure);
 

@@ -1,5 +1,6 @@
 #include "microbench/machine_file.h"
 
+#include "microbench/ecm_json.h"
 #include "microbench/profile_reader.h"
 #include "microbench/sweep/sweep_json.h"
 #include "microbench/uncore_json.h"
@@ -139,6 +140,7 @@ static int read_machine(struct reader *reader, const struct node *root, struct m
     read_figures(reader, node_member(root, "latency_ns"), memory_level_keys, machine->latency_ns,
                  MEMORY_LEVELS);
     read_curve(reader, node_member(root, "curve"), machine);
+    ecm_from_json(reader, node_member(root, "ecm"), &machine->ecm);
     sweep_from_json(reader, node_member(root, "uncore_sweep"), &machine->sweep);
     if (reader->result < 0)
         return reader->result;

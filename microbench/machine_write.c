@@ -1,5 +1,6 @@
 #include "microbench/machine_file.h"
 
+#include "microbench/ecm_json.h"
 #include "microbench/profile_writer.h"
 #include "microbench/save_text.h"
 #include "microbench/sweep/sweep_json.h"
@@ -74,6 +75,7 @@ static json_t *machine_json(const struct machine *machine)
                        figures_json(memory_level_keys, machine->latency_ns, MEMORY_LEVELS));
     root = profile_put(root, "fewer_threads", fewer);
     root = profile_put(root, "curve", curve);
+    root = ecm_put_json(root, &machine->ecm);
     if (machine->sweep.count)
         root = profile_put(root, "uncore_sweep", sweep_to_json(&machine->sweep));
     return machine->uncore.runs ? profile_put(root, "uncore", uncore_to_json(&machine->uncore))

@@ -1,6 +1,7 @@
 #include "analysis/formats/formats.h"
 #include "analysis/formats/hardware.h"
 #include "analysis/formats/json_values.h"
+#include "analysis/formats/loops/loop_json.h"
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
 #include "preload/platform/version.h"
@@ -15,26 +16,12 @@ enum {
     SIGNIFICANT_DIGITS = 10,
 };
 
-static void append(json_t *array, json_t *value)
-{
-    must_have(json_array_append_new(array, value) == 0 ? array : NULL);
-}
-
 static json_t *texts(const struct text_list *list)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < list->count; i++)
         append(array, text(list->items[i]));
     return array;
-}
-
-static json_t *keyed(const char *const *keys, const double *values, size_t length,
-                     json_t *(*number)(double))
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < length; i++)
-        set(object, keys[i], number(values[i]));
-    return object;
 }
 
 static json_t *flops_by(const struct counts *counts)
@@ -148,6 +135,8 @@ static json_t *region_object(const struct report *report, const struct report_re
     set(object, "per_thread", per_thread(total));
     set(object, "ranks", ranks(&region->ranks));
     set(object, "cap", cap(report, region->cap));
+    set(object, "ecm", ecm_json(report, region));
+    set(object, "loops", loops_json(report, region));
     return object;
 }
 

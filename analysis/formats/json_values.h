@@ -44,4 +44,18 @@ static inline json_t *text(const char *bytes)
     return string;
 }
 
+static inline void append(json_t *array, json_t *value)
+{
+    must_have(json_array_append_new(array, value) == 0 ? array : NULL);
+}
+
+static inline json_t *keyed(const char *const *keys, const double *values, size_t length,
+                            json_t *(*number)(double))
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < length; i++)
+        set(object, keys[i], number(values[i]));
+    return object;
+}
+
 #endif

@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    LABEL_WIDTH = 9,
     NARROWEST_PAGE = 30,
     FIRST_WIDE_CHARACTER = 0x1100, /* from here on, a character may take two columns */
 };

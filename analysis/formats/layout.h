@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 enum {
-    PAGE_WIDTH = 100
+    PAGE_WIDTH = 100,
+    LABEL_WIDTH = 9,
 };
 
 /* A page has PAGE_WIDTH columns, unless a terminal has fewer. */

@@ -51,6 +51,21 @@ struct hot_loops hot_loops_find(const struct trace_summary *summary,
 /* The size of the numbers that it computes with, or NAN. */
 double hot_loop_element_bytes(const struct hot_loop *loop);
 
+/* Streams that reuse one another's data are one array. Its lowest stream has the offset 0. */
+struct stream_place {
+    size_t array;
+    double offset;
+};
+
+struct stream_place hot_loop_stream_place(const struct hot_loop *loop, size_t stream);
+
+/* Whether blocking is predicted to cut the traffic beyond a cache, and the simulation agrees that
+ * there is traffic to cut. The loop must have layers. */
+bool hot_loop_gains_by_blocking(const struct hot_loop *loop, unsigned cache);
+
+/* The length of a block of the loop itself in the numbers that it computes with, or NAN. */
+double hot_loop_block_elements(const struct hot_loop *loop, const struct blocking *blocking);
+
 void hot_loops_free(struct hot_loops *loops);
 
 #endif

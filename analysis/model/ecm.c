@@ -66,6 +66,14 @@ struct ecm_rates ecm_rates_of(const struct machine *machine)
     return rates;
 }
 
+bool ecm_states_rates(const struct ecm_rates *stated)
+{
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        if (stated->bytes_per_cycle[level] == 0)
+            return false;
+    return true;
+}
+
 double ecm_core_cycles(const struct ecm_rates *rates, const struct roofs *one_thread,
                        const double flops_by[TRACE_PRECISIONS][TRACE_WIDTHS], double instructions)
 {
@@ -86,16 +94,16 @@ struct ecm_prediction ecm_predict(const struct ecm_rates *rates, double core_cyc
                                   const double bytes[MEMORY_LEVELS])
 {
     struct ecm_prediction prediction = {.core_cycles = core_cycles};
-    double overlapping = core_cycles, serial = 0;
+    double overlapping = core_cycles;
     for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
         double cycles = bytes[level] / rates->bytes_per_cycle[level];
         prediction.transfer_cycles[level] = cycles;
         if (level < rates->serial_from)
             overlapping = fmax(overlapping, cycles);
         else if (!isnan(cycles))
-            serial += cycles;
+            prediction.serial_cycles += cycles;
     }
-    prediction.cycles = fmax(overlapping, serial);
+    prediction.cycles = fmax(overlapping, prediction.serial_cycles);
     prediction.saturated_cycles = bytes[LEVEL_DRAM] / rates->domain_bytes_per_cycle;
     prediction.saturation_cores = prediction.cycles / prediction.saturated_cycles;
     return prediction;

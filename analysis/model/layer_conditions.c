@@ -114,18 +114,11 @@ static double edge_rows(const struct model *model, double below_distance)
     return (double)most;
 }
 
-static double widest_step(const struct loop_pattern *loop)
-{
-    double bytes = 0;
-    for (size_t i = 0; i < loop->stream_count; i++)
-        bytes = fmax(bytes, stream_line_bytes(&loop->streams[i]));
-    return bytes;
-}
-
 static struct blocking blocking_for(const struct model *model, const struct layer_condition *broken,
                                     double cache_bytes)
 {
-    double run = model->loop->nest.trips[0], step = widest_step(model->loop);
+    double run = model->loop->nest.trips[0];
+    double step = streams_widest_step(model->loop->streams, model->loop->stream_count);
     double shrink = usable_share * cache_bytes / broken->needed_bytes;
     if (broken->kind == REUSE_PLANES) {
         double edge = edge_rows(model, broken->distance / same_condition_ratio);

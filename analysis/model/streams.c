@@ -50,3 +50,11 @@ double stream_line_bytes(const struct stream *stream)
     double lines = ceil((double)stream->span / CACHE_LINE_BYTES);
     return fmin(fabs(stream->strides[0]), lines * CACHE_LINE_BYTES);
 }
+
+double streams_widest_step(const struct stream *streams, size_t count)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes = fmax(bytes, stream_line_bytes(&streams[i]));
+    return bytes;
+}

@@ -34,4 +34,7 @@ size_t streams_merge(struct stream *streams, size_t count);
 /* The bytes of the cache lines that it newly reaches in an iteration. */
 double stream_line_bytes(const struct stream *stream);
 
+/* The most of those bytes among some streams. */
+double streams_widest_step(const struct stream *streams, size_t count);
+
 #endif

@@ -5,6 +5,8 @@
 
 static detail_section *const sections[] = {
     summary_detail,
+    ecm_detail,
+    loops_detail,
 };
 
 void print_region_details(FILE *out, const struct report *report, size_t top)

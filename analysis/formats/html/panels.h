@@ -15,7 +15,7 @@ struct region_view {
 typedef void region_panel(FILE *out, const struct region_view *view);
 
 region_panel cap_panel, history_panel, traffic_panel, flops_panel, threads_panel, ranks_panel,
-    source_panel;
+    ecm_panel, source_panel, loops_panel;
 
 /* Time, energy and EDP against the cap, with the choice marked. */
 void draw_cap_panel(FILE *out, const char *title, const struct report *report,

@@ -1,0 +1,178 @@
+#include "analysis/formats/loops/loop_wording.h"
+
+#include "analysis/formats/plot/roof_lines.h"
+#include "analysis/formats/wording.h"
+#include "analysis/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STREAM_ROWS_MAX = 24
+};
+
+const char *const reuse_keys[REUSE_KINDS] = {
+    [REUSE_ROWS] = "rows",   [REUSE_PLANES] = "planes", [REUSE_AHEAD] = "ahead",
+    [REUSE_LINES] = "lines", [REUSE_REPEAT] = "repeat",
+};
+
+static const char *const reuse_names[REUSE_KINDS] = {
+    [REUSE_ROWS] = "neighbouring rows",      [REUSE_PLANES] = "neighbouring planes",
+    [REUSE_AHEAD] = "data ahead in the row", [REUSE_LINES] = "the rest of each line",
+    [REUSE_REPEAT] = "the same data again",
+};
+
+const char *stream_access_key(const struct stream *stream)
+{
+    if (stream->flags & TRACE_STREAM_BYPASSES)
+        return "streaming store";
+    if (stream->flags & TRACE_STREAM_WRITES)
+        return stream->flags & TRACE_STREAM_READS ? "update" : "write";
+    return "read";
+}
+
+static struct cell cell_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
+    size_t unit = 0;
+    for (; bytes >= 1000 && unit < 3; unit++)
+        bytes /= 1024;
+    struct cell cell;
+    snprintf(cell.text, sizeof cell.text, "%.20s %s", cell_number("", bytes).text, units[unit]);
+    return cell;
+}
+
+char *loop_title(const struct hot_loop *loop)
+{
+    const char *function = loop->function ?: "", *space = loop->function ? " " : "";
+    if (loop->file)
+        return format_text("%s%s%s:%u", function, space, basename(loop->file), loop->line);
+    return format_text("%s%s%s%s0x%" PRIx64, function, space, basename(loop->module ?: ""),
+                       loop->module ? "+" : "", loop->offset);
+}
+
+char *loop_work_sentence(const struct hot_loop *loop)
+{
+    char *text;
+    size_t size;
+    FILE *out = must_have(open_memstream(&text, &size));
+    fprintf(out, "%s of the region's instructions in %s iterations",
+            cell_percent("", loop->share).text, cell_scaled(loop->iterations).text);
+    if (!isnan(loop->trips))
+        fprintf(out, ", %s at a time", cell_number("", loop->trips).text);
+    for (size_t i = 0; i < loop->outer_count && !isnan(loop->outer_trips[i]); i++)
+        fprintf(out, "%s%s", i ? " and " : ", inside loops of ",
+                cell_number("", loop->outer_trips[i]).text);
+    fprintf(out, ". An iteration has %.3g instructions, %.3g bytes of loads and stores, and ",
+            loop->instructions, loop->l1_bytes);
+    if (loop->flops > 0)
+        fprintf(out, "%.3g FLOPs (%s %s).", loop->flops, precision_names[loop->precision],
+                width_names[loop->width]);
+    else
+        fputs("no FLOPs.", out);
+    must_have(fclose(out) == 0 ? text : NULL);
+    return text;
+}
+
+static void add_stream_row(struct text_list *cells, const struct hot_loop *loop, size_t index)
+{
+    const struct stream *stream = &loop->streams[index];
+    struct stream_place place = hot_loop_stream_place(loop, index);
+    text_list_add(cells, "%s", stream_access_key(stream));
+    text_list_add(cells, "%u x %u B", stream->accesses, stream->access_bytes);
+    if (stream_is_regular(stream))
+        text_list_add(cells, "%.0f", stream->strides[0]);
+    else
+        text_list_add(cells, stream->flags & TRACE_STREAM_GATHERS ? "gathered" : "irregular");
+    text_list_add(cells, "%zu", place.array + 1);
+    text_list_add(cells, "%.0f", place.offset);
+    text_list_add(cells, "0x%" PRIx64, stream->instruction);
+}
+
+static struct grid grid_with(const char *const *heading)
+{
+    struct grid grid = {0};
+    for (; heading[grid.columns]; grid.columns++)
+        text_list_add(&grid.cells, "%s", heading[grid.columns]);
+    return grid;
+}
+
+struct grid loop_streams_grid(const struct hot_loop *loop)
+{
+    if (loop->stream_count == 0)
+        return (struct grid){0};
+    struct grid grid = grid_with((const char *[]){"Stream", "Accesses", "Stride B", "Array",
+                                                  "Offset B", "Instruction", NULL});
+    for (size_t i = 0; i < loop->stream_count && i < STREAM_ROWS_MAX; i++)
+        add_stream_row(&grid.cells, loop, i);
+    if (loop->stream_count > STREAM_ROWS_MAX)
+        text_list_add(&grid.cells, "and %zu more", loop->stream_count - STREAM_ROWS_MAX);
+    while (grid.cells.count % grid.columns)
+        text_list_add(&grid.cells, "%s", "");
+    return grid;
+}
+
+struct grid loop_conditions_grid(const struct hot_loop *loop)
+{
+    const struct layer_analysis *layers = loop->layers;
+    if (layers->condition_count == 0)
+        return (struct grid){0};
+    struct grid grid = grid_with((const char *[]){"Reuse of", "After iterations", "Needs", NULL});
+    for (unsigned cache = 0; cache < CACHE_LEVELS_MAX; cache++, grid.columns++)
+        text_list_add(&grid.cells, "%s %s", memory_level_names[cache],
+                      cell_bytes(layers->caches[cache].bytes).text);
+    for (size_t i = 0; i < layers->condition_count; i++) {
+        const struct layer_condition *condition = &layers->conditions[i];
+        text_list_add(&grid.cells, "%s", reuse_names[condition->kind]);
+        text_list_add(&grid.cells, "%s", cell_scaled(condition->distance).text);
+        text_list_add(&grid.cells, "%s", cell_bytes(condition->needed_bytes).text);
+        for (unsigned cache = 0; cache < CACHE_LEVELS_MAX; cache++)
+            text_list_add(&grid.cells, i < layers->caches[cache].holding ? "fits" : "no");
+    }
+    return grid;
+}
+
+struct grid loop_traffic_grid(const struct hot_loop *loop)
+{
+    struct grid grid = grid_with((const char *[]){"Bytes an iteration", "L2", "LLC", "DRAM", NULL});
+    text_list_add(&grid.cells, "predicted");
+    for (unsigned cache = 0; cache < CACHE_LEVELS_MAX; cache++)
+        text_list_add(&grid.cells, "%.1f", loop->layers->caches[cache].traffic);
+    text_list_add(&grid.cells, "simulated");
+    for (unsigned cache = 0; cache < CACHE_LEVELS_MAX; cache++)
+        text_list_add(&grid.cells, isnan(loop->simulated[cache]) ? "-" : "%.1f",
+                      loop->simulated[cache]);
+    return grid;
+}
+
+static void add_blocking(struct text_list *sentences, const struct hot_loop *loop, unsigned cache)
+{
+    const struct cache_verdict *verdict = &loop->layers->caches[cache];
+    const struct blocking *blocking = &verdict->blocking;
+    double elements = hot_loop_block_elements(loop, blocking);
+    char *how = blocking->level > 0
+                    ? format_text("the loop around it to %.0f rows", blocking->trips)
+                : isnan(elements) ? format_text("this loop to %.0f iterations", blocking->trips)
+                                  : format_text("this loop to %.0f elements", elements);
+    text_list_add(
+        sentences, "Block %s, and %s keeps %s: %s traffic would fall from %.1f to %.1f bytes.", how,
+        memory_level_names[cache], reuse_names[loop->layers->conditions[verdict->holding].kind],
+        memory_level_names[cache + 1], verdict->traffic, blocking->traffic);
+    free(how);
+}
+
+struct text_list loop_layer_sentences(const struct hot_loop *loop)
+{
+    struct text_list sentences = {0};
+    if (loop->layers->condition_count == 0)
+        text_list_add(&sentences, "No reuse was seen, so there is no layer condition.");
+    if (loop->is_partial)
+        text_list_add(&sentences, "The prediction leaves out accesses that are irregular, "
+                                  "conditional or on the stack.");
+    for (unsigned cache = CACHE_LEVELS_MAX; cache-- > 0;)
+        if (hot_loop_gains_by_blocking(loop, cache))
+            add_blocking(&sentences, loop, cache);
+    return sentences;
+}

@@ -1,0 +1,80 @@
+#include "microbench/ecm_json.h"
+
+#include "microbench/machine.h"
+#include "microbench/profile_writer.h"
+
+#include <string.h>
+
+static double read_rate(struct reader *reader, const struct node *object, const char *key)
+{
+    struct node node = node_member(object, key);
+    if (!node_is_given(&node))
+        return 0;
+    double number = json_number_value(node.value);
+    if (number < 0.01 || number > 1e4)
+        reader_complain(reader, &node, "a number from 0.01 to 10000, without quotes or a unit");
+    return number;
+}
+
+static void read_rule(struct reader *reader, struct node node, struct ecm_rates *rates)
+{
+    if (!node_is_given(&node))
+        return;
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++) {
+        if (strcmp(json_string_value(node.value) ?: "", memory_level_keys[level]) == 0) {
+            rates->serial_from = level;
+            rates->has_rule = true;
+            return;
+        }
+    }
+    reader_complain(reader, &node, "\"l1\", \"l2\", \"llc\" or \"dram\"");
+}
+
+void ecm_from_json(struct reader *reader, struct node object, struct ecm_rates *rates)
+{
+    if (!node_is_given(&object))
+        return;
+    reader_expect_object(reader, &object);
+    read_rule(reader, node_member(&object, "serial_from"), rates);
+    rates->clock_ghz = read_rate(reader, &object, "clock_ghz");
+    rates->instructions_per_cycle = read_rate(reader, &object, "instructions_per_cycle");
+    rates->domain_bytes_per_cycle = read_rate(reader, &object, "domain_bytes_per_cycle");
+    struct node domains = node_member(&object, "domains");
+    if (node_is_given(&domains))
+        rates->domains = reader_count(reader, domains, 1, PROFILE_MOST_THREADS);
+    struct node levels = node_member(&object, "bytes_per_cycle");
+    if (node_is_given(&levels))
+        reader_expect_object(reader, &levels);
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        rates->bytes_per_cycle[level] = read_rate(reader, &levels, memory_level_keys[level]);
+}
+
+static json_t *put_rate(json_t *object, const char *key, double rate)
+{
+    return rate > 0 ? profile_put(object, key, profile_figure(rate)) : object;
+}
+
+static json_t *put_unless_empty(json_t *object, const char *key, json_t *section)
+{
+    if (!section || json_object_size(section))
+        return profile_put(object, key, section);
+    json_decref(section);
+    return object;
+}
+
+json_t *ecm_put_json(json_t *profile, const struct ecm_rates *rates)
+{
+    json_t *object = json_object(), *levels = json_object();
+    if (rates->has_rule)
+        object =
+            profile_put(object, "serial_from", json_string(memory_level_keys[rates->serial_from]));
+    object = put_rate(object, "clock_ghz", rates->clock_ghz);
+    object = put_rate(object, "instructions_per_cycle", rates->instructions_per_cycle);
+    for (unsigned level = 0; level < MEMORY_LEVELS; level++)
+        levels = put_rate(levels, memory_level_keys[level], rates->bytes_per_cycle[level]);
+    object = put_unless_empty(object, "bytes_per_cycle", levels);
+    if (rates->domains)
+        object = profile_put(object, "domains", json_integer(rates->domains));
+    object = put_rate(object, "domain_bytes_per_cycle", rates->domain_bytes_per_cycle);
+    return put_unless_empty(profile, "ecm", object);
+}

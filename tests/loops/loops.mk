@@ -1,0 +1,20 @@
+# The program that the tests of hot loops run, and the checks of docs/explaining.md:
+#   make check-ecm              the model against streaming kernels on this machine, which must be idle
+#   make check-ecm DATA=FOLDER  also against the published measurements of a Broadwell
+
+LOOP_PROGRAMS := $(foreach compiler,gcc clang,$(BUILD)/tests/programs/$(compiler)/loops-scalar \
+	$(BUILD)/tests/programs/$(compiler)/loops-vector)
+
+$(BUILD)/tests/programs/%/loops-scalar: tests/loops/loops.c
+	@mkdir -p $(@D)
+	$* $(PROGRAM_FLAGS) -fopenmp -O2 -fno-tree-vectorize -fno-unroll-loops -Wl,--build-id -o $@ $< -lm
+
+$(BUILD)/tests/programs/%/loops-vector: tests/loops/loops.c
+	@mkdir -p $(@D)
+	$* $(PROGRAM_FLAGS) -fopenmp -O3 -march=native -Wl,--build-id -o $@ $< -lm
+
+test-programs: $(LOOP_PROGRAMS)
+
+.PHONY: check-ecm
+check-ecm: all $(LOOP_PROGRAMS)
+	BUILD=$(abspath $(BUILD)) tests/loops/check_ecm.py

@@ -2,18 +2,9 @@
 #include "analysis/csv/region_csv.h"
 #include "analysis/csv/sweep_csv.h"
 #include "analysis/model/uncore_reference.h"
+#include "tests/fuzz/fuzz.h"
 
 #include <math.h>
-#include <stdint.h>
-#include <stdlib.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool holds)
-{
-    if (!holds)
-        abort();
-}
 
 static void advise(const struct csv_region *region)
 {

@@ -35,6 +35,7 @@ def main():
             unpacked(*(busy_trace("software", rank=rank, **shared) for rank in (0, 1))),
         ],
         "machine": [path.read_bytes() for path in SAMPLES.glob("machine*.json")],
+        "plan": [path.read_bytes() for path in SAMPLES.glob("*.plan")],
         "csv": [
             b"name,threads,seconds,flops,dram_bytes\nsolve,2,1.5,8e9,4e9\n",
             b'\xef\xbb\xbfTitle\r\nName;Threads;Seconds;FLOPs;DRAM bytes\r\n"a;b";2;1,5;8;4\r\n',

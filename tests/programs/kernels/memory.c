@@ -8,6 +8,7 @@ enum {
     CALLS = 2,
     ROW = 2048,
     PAGE_DOUBLES = 512,
+    MATRIX_SIDE = 192,
 };
 
 NOINLINE static double sum(long n, const double *a)
@@ -82,7 +83,7 @@ static void gathers(long n, double *x, const double *v)
     for (int call = 0; call < CALLS; call++)
         integers(n, index);
     for (long i = 0; i < n; i++)
-        index[i] = 5;
+        index[i] = 5 % n;
     for (int call = 0; call < CALLS; call++)
         gather_constant(n, x, 0.3, v, index);
     for (long i = 0; i < n; i++)
@@ -114,8 +115,11 @@ SCENARIO(code_balance)
     for (int call = 0; call < CALLS; call++)
         stencil(n / ROW, b, a);
     gathers(n, a, b);
-    matrix_product(192, a, a + n / 2, b);
-    printf("%a %a %a\n", total, b[7], u[7]);
+    long side = MATRIX_SIDE;
+    while (side * side > n / 2)
+        side--;
+    matrix_product(side, a, a + n / 2, b);
+    printf("%a %a %a\n", total, b[7 % n], u[7 % n]);
     free(a), free(b), free(u);
 }
 

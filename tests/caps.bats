@@ -99,6 +99,18 @@ without_privilege() {
     [[ $(uname -m) != x86_64 ]] || region_has low '.flops != null'
 }
 
+@test "'others' caps the regions that a plan does not list, but not those of a rebuilt binary" {
+    cp "$ROOT/tests/samples/caps-v2.plan" app.plan
+    shows 'before 2400,low 1800,after 1800,high 1800' before low after high
+    [[ ! -s stderr ]]
+    is_as_found
+    write_plan "$APP" '/# high/c others 1.4 keep' >app.plan
+    shows 'low 1200,after 1600,high 1400' low after high
+    sed -i 's/^module [^ ]*/module abcd/' app.plan
+    shows 'high 2400' high
+    says_once rebuilt
+}
+
 switches() {
     python3 "$ROOT/tests/list_switches.py" ucprof-traces/*.gz
 }
@@ -336,8 +348,8 @@ switches() {
         write_plan "$APP" "${edit%:*}" >app.plan
         fails_with 1 "app.plan:${edit##*:}: expected" run --plan app.plan true
     done
-    write_plan "$APP" '1s/1/2/' >app.plan
-    fails_with 1 'version 2' run --plan app.plan true
+    write_plan "$APP" '1s/1/3/' >app.plan
+    fails_with 1 'version 3' run --plan app.plan true
 }
 
 # A package that draws 1 J in a run for each GHz of the limit that `high` sees.

@@ -92,6 +92,34 @@ for _ in range(3):
     grep 'what-if' summary
 }
 
+@test "a region CSV gets the report's single cap for all regions, and the reason" {
+    printf 'name,threads,seconds,flops,dram_bytes\ncrunch,2,9,8e11,1e7\nstream,2,0.1,1e8,19e8\n' >regions.csv
+    make_report regions.csv
+    ghz=$(printf %.1f "$(from_report .cap.ghz)")
+    "$UCPROF" plan --machine "$MACHINE" -o app.plan regions.csv >summary
+    cat app.plan summary
+    grep -E "^others $ghz +$ghz$" app.plan
+    grep -E "^# +$(printf %.1f "$(from_report '.regions[0].cap.ghz')") +crunch, 9 s$" app.plan
+    grep -E '^# .* stream, 0.1 s$' app.plan
+    grep -F "likwid-setFrequencies --umax $ghz" summary
+    grep 'sequence of calls' summary
+    grep 'For the listed regions' summary
+    "$UCPROF" run --plan app.plan true
+    "$UCPROF" plan --machine "$MACHINE" --format json -o app.plan regions.csv >report.json
+    report_has '.plan.per_region == false and .plan.energy_ratio == .single_cap.energy_ratio'
+    "$UCPROF" plan --machine "$MACHINE" --objective time -o app.plan regions.csv
+    grep -E '^others max +max$' app.plan
+}
+
+@test "--model changes the prediction, and the plan says what it rests on" {
+    program 'stream(1); crunch(1)'
+    plan
+    knee=$(from_report .plan.energy_ratio)
+    plan --model polyufc
+    report_has ".plan.per_region and .plan.energy_ratio != $knee"
+    grep "^# The caps are modelled in PolyUFC's form, a what-if" app.plan
+}
+
 @test "a name cannot add a line to the plan" {
     program 'trace.work(trace.region("x\nmode pin", module=app), 1, 9e10, 1e6)'
     plan
@@ -103,8 +131,6 @@ for _ in range(3):
     echo old >app.plan
     BUILD_ID='' program 'crunch(1)'
     fails_with 1 'build-id' plan --machine "$MACHINE" -o app.plan traces
-    printf 'name,threads,seconds,flops,dram_bytes\nsolve,2,1,1e9,1e9\n' >regions.csv
-    fails_with 1 'regions.csv has no sequence' plan --machine "$MACHINE" -o app.plan regions.csv
     build_traces <<<'simple("times", source="none")'
     fails_with 1 'no counts' plan --machine "$MACHINE" -o app.plan traces/times.ucprof.gz
     fails_with 2 'with -o' plan traces

@@ -10,11 +10,13 @@ static const char help[] =
     "Usage: ucprof plan [OPTION]... -o FILE PATH...\n"
     "Writes a plan of uncore caps for the program in the traces, and predicts its time and energy\n"
     "beside those of the best single cap. 'ucprof run --plan FILE' applies it.\n"
+    "A region CSV has no sequence of calls, so its plan is that single cap.\n"
     "\n"
     "  -o, --output FILE       where the plan goes\n"
     "  --machine FILE|NAME     a profile from 'ucprof bench', or a reference platform\n"
     "  --objective GOAL        what the caps should minimize: edp (default), energy or time\n"
     "  --max-slowdown PERCENT  the most time that they may add to the program (default: 5)\n"
+    "  --model MODEL           knee (default), or polyufc for that published baseline\n"
     "  --pin                   fix the clock at each cap, where by default it may go lower\n"
     "  --hold MS               the least time between two switches (default: 50)\n"
     "  --format FORMAT         of the prediction: text (default) or json\n"
@@ -90,7 +92,8 @@ static int run_plan(int argc, char **argv)
             return EXIT_USAGE;
     }
     if (optind == argc)
-        return message_usage("plan", "name a trace or a folder, such as ucprof-traces");
+        return message_usage("plan",
+                             "name a trace or a folder, such as ucprof-traces, or a region CSV");
     if (!request.output)
         return message_usage("plan", "name the plan's file with -o");
     if (!report_is_text_or_json(&request))

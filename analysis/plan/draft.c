@@ -57,6 +57,17 @@ static int point_at(const struct cap_advice *advice, double ghz)
     return point;
 }
 
+static void settle_for_single_cap(struct draft *draft)
+{
+    const struct cap_advice *single = draft->report.cap;
+    draft->is_single_cap = true;
+    draft->outcome = (struct plan_outcome){
+        .time_ratio = single->best.time_ratio,
+        .energy_ratio = single->best.energy_ratio,
+        .switches = single->worth_setting,
+    };
+}
+
 int draft_make(struct draft *draft, const struct text_list *paths, struct failure *failure)
 {
     const struct report *report = &draft->report;
@@ -71,11 +82,10 @@ int draft_make(struct draft *draft, const struct text_list *paths, struct failur
     problem->parts = parts_of_report(report, &problem->part_count);
     for (size_t i = 0; i < paths->count; i++)
         read_path(draft, paths->items[i]);
-    if (problem->step_count == 0)
-        return fail(failure, EINVAL,
-                    "%s has no sequence of calls, which only a trace file holds; 'ucprof report' "
-                    "gives its best single cap",
-                    paths->items[0]);
+    if (problem->step_count == 0) {
+        settle_for_single_cap(draft);
+        return 0;
+    }
     if (draft->line_count == 0)
         return fail(failure, EINVAL,
                     "%s: no region is in a binary with a build-id, by which a plan would know it; "
@@ -96,6 +106,11 @@ uint32_t draft_khz(const struct draft *draft, size_t part)
     if ((size_t)point == draft->problem.point_count - 1)
         return UNCORE_UNCAPPED;
     return lround(draft->report.cap->curve[point].ghz * PLAN_MILLION);
+}
+
+uint32_t advice_khz(const struct cap_advice *advice)
+{
+    return advice->worth_setting ? lround(advice->best.ghz * PLAN_MILLION) : UNCORE_UNCAPPED;
 }
 
 void draft_free(struct draft *draft)

@@ -28,6 +28,8 @@ struct draft {
     struct report report; /* first, so that a printer of reports finds its draft */
     enum uncore_mode mode;
     unsigned hold_ms;
+    bool
+        is_single_cap; /* the inputs have no sequence of calls; then there are no lines or points */
     size_t line_count;
     struct draft_line *lines; /* by module */
     struct plan_problem problem;
@@ -41,6 +43,9 @@ int draft_make(struct draft *draft, const struct text_list *paths, struct failur
 
 /* The cap of a part: kHz, PLAN_KEEP or UNCORE_UNCAPPED. */
 uint32_t draft_khz(const struct draft *draft, size_t part);
+
+/* The best single cap of a region or the program: kHz or UNCORE_UNCAPPED. */
+uint32_t advice_khz(const struct cap_advice *advice);
 
 void draft_free(struct draft *draft);
 

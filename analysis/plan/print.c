@@ -58,21 +58,8 @@ static void print_region(FILE *out, const struct draft *draft, const struct draf
     free(place);
 }
 
-void print_plan_file(FILE *out, const struct report *report, const struct print_options *options)
+static void print_modules(FILE *out, const struct draft *draft)
 {
-    (void)options;
-    const struct draft *draft = draft_of(report);
-    const char *reference = report_cap_reference(report);
-    fprintf(out, PLAN_MAGIC " %d\n", PLAN_VERSION);
-    print_line(out, format_text("# Uncore caps for: %.200s", report->command));
-    fputs("# A cap is in GHz, 'max' for none, or 'keep' for the one in force. 'After' is for the\n"
-          "# serial code up to the next region. Regions that are not listed run uncapped.\n\n",
-          out);
-    fprintf(out, "mode %s\nhold-ms %u\n", mode_key(draft), draft->hold_ms);
-    print_line(out,
-               format_text("basis %s%s", reference ? "reference " : "measured", reference ?: ""));
-    fprintf(out, "predicted %.4f %.4f  # time and package energy, against the highest frequency\n",
-            draft->outcome.time_ratio, draft->outcome.energy_ratio);
     for (const struct draft_line *line = draft->lines; line < draft->lines + draft->line_count;
          line++) {
         if (line == draft->lines || strcmp(line[-1].build_id, line->build_id) != 0) {
@@ -82,6 +69,52 @@ void print_plan_file(FILE *out, const struct report *report, const struct print_
         }
         print_region(out, draft, line);
     }
+}
+
+static void print_single_cap(FILE *out, const struct report *report)
+{
+    struct cell cap = cap_cell(advice_khz(report->cap));
+    fprintf(out, "\n#      during after\nothers %-6s %s\n", cap.text, cap.text);
+    fputs("\n# Not applied: the best cap of each region on its own.\n", out);
+    for (size_t i = 0; i < report->region_count; i++) {
+        const struct report_region *region = &report->regions[i];
+        print_line(out,
+                   format_text("#   %-7s %s, %.3g s",
+                               region->cap ? cap_cell(advice_khz(region->cap)).text : "unknown",
+                               region->construct->name, region->seconds));
+    }
+}
+
+static void print_basis(FILE *out, const char *prefix, const struct report *report)
+{
+    char *basis = report_cap_basis(report);
+    print_line(out, format_text("%sThe caps are modelled%s.", prefix, basis));
+    free(basis);
+}
+
+void print_plan_file(FILE *out, const struct report *report, const struct print_options *options)
+{
+    (void)options;
+    const struct draft *draft = draft_of(report);
+    const char *reference = report_cap_reference(report);
+    /* The oldest version that can say it, so that older libraries can apply it. */
+    fprintf(out, PLAN_MAGIC " %d\n", draft->is_single_cap ? PLAN_VERSION : PLAN_FIRST_VERSION);
+    print_line(out, format_text("# Uncore caps for: %.200s", report->command));
+    print_basis(out, "# ", report);
+    fprintf(
+        out,
+        "# A cap is in GHz, 'max' for none, or 'keep' for the one in force. 'After' is for the\n"
+        "# serial code up to the next region. Regions that are not listed %s.\n\n",
+        draft->is_single_cap ? "follow 'others'" : "run uncapped");
+    fprintf(out, "mode %s\nhold-ms %u\n", mode_key(draft), draft->hold_ms);
+    print_line(out,
+               format_text("basis %s%s", reference ? "reference " : "measured", reference ?: ""));
+    fprintf(out, "predicted %.4f %.4f  # time and package energy, against the highest frequency\n",
+            draft->outcome.time_ratio, draft->outcome.energy_ratio);
+    if (draft->is_single_cap)
+        print_single_cap(out, report);
+    else
+        print_modules(out, draft);
 }
 
 enum {
@@ -95,7 +128,7 @@ enum {
 static struct text_list job_lines(const struct cap_advice *single)
 {
     struct text_list lines = {0};
-    long khz = lround(single->best.ghz * PLAN_MILLION);
+    long khz = advice_khz(single);
     if (single->worth_setting) {
         text_list_add(&lines, "echo %ld | sudo tee /sys/" UNCORE_FOLDER "/package_*/max_freq_khz",
                       khz);
@@ -122,12 +155,14 @@ void print_plan_summary(FILE *out, const struct report *report, const char *path
     print_row(out, "This plan", draft->outcome.time_ratio, draft->outcome.energy_ratio,
               draft->outcome.switches);
     print_row(out, label, single->time_ratio, single->energy_ratio, 0);
-    fprintf(out, "\nFor the whole program and package energy, against an uncore at %.1f GHz.\n",
+    fprintf(out, "\nFor %s and package energy, against an uncore at %.1f GHz.\n",
+            isnan(report->seconds_outside) ? "the listed regions" : "the whole program",
             report->response->max_ghz);
-    if (report_cap_reference(report))
-        print_line(out,
-                   format_text("A what-if: it takes the response of the reference platform %s.",
-                               report_cap_reference(report)));
+    print_basis(out, "", report);
+    if (draft->is_single_cap)
+        fputs("The plan has one cap for all regions. Caps of their own need the build-ids and the\n"
+              "sequence of calls, which only a trace file holds.\n",
+              out);
     if (draft->outcome.switches)
         print_line(out,
                    format_text("To apply the plan and measure the saving: ucprof run --plan %s "
@@ -153,14 +188,16 @@ void print_plan_summary_json(FILE *out, const struct report *report)
     const struct cap_point *single = &report->cap->best;
     struct text_list lines = job_lines(report->cap);
     char **line = lines.count ? lines.items : (char *[JOB_FORMS]){0};
-    json_t *summary = must_have(json_pack(
-        "{si ss ss? s{ss sf sf sf sI} s{sf sf sf sf s{ss? ss? ss?}}}", "version", SUMMARY_VERSION,
-        "basis", uncore_basis(report->response), "reference", report_cap_reference(report), "plan",
-        "mode", mode_key(draft), "time_ratio", plan->time_ratio, "energy_ratio", plan->energy_ratio,
-        "edp_ratio", plan->time_ratio * plan->energy_ratio, "switches", (json_int_t)plan->switches,
-        "single_cap", "ghz", single->ghz, "time_ratio", single->time_ratio, "energy_ratio",
-        single->energy_ratio, "edp_ratio", single->edp_ratio, "commands", "sysfs", line[JOB_SYSFS],
-        "likwid", line[JOB_LIKWID], "ear", line[JOB_EAR]));
+    json_t *summary = must_have(
+        json_pack("{si ss ss? ss? s{ss sb sf sf sf sI} s{sf sf sf sf s{ss? ss? ss?}}}", "version",
+                  SUMMARY_VERSION, "basis", uncore_basis(report->response), "reference",
+                  report_cap_reference(report), "power_reference", report_power_reference(report),
+                  "plan", "mode", mode_key(draft), "per_region", !draft->is_single_cap,
+                  "time_ratio", plan->time_ratio, "energy_ratio", plan->energy_ratio, "edp_ratio",
+                  plan->time_ratio * plan->energy_ratio, "switches", (json_int_t)plan->switches,
+                  "single_cap", "ghz", single->ghz, "time_ratio", single->time_ratio,
+                  "energy_ratio", single->energy_ratio, "edp_ratio", single->edp_ratio, "commands",
+                  "sysfs", line[JOB_SYSFS], "likwid", line[JOB_LIKWID], "ear", line[JOB_EAR]));
     json_dumpf(summary, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', out);
     json_decref(summary);

@@ -17,7 +17,7 @@
 
 enum stage {
     STAGE_OFF,     /* there is no plan, or it cannot be applied */
-    STAGE_WAITING, /* for a region that the plan lists */
+    STAGE_WAITING, /* for a region that the plan covers */
     STAGE_CAPPING,
 };
 
@@ -38,18 +38,23 @@ static struct power {
     struct failure failure;
 } power = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static bool has_plan(void)
+{
+    return plan.text;
+}
+
 bool power_prepare(void)
 {
     struct uncore_recovery recovery;
     if (uncore_recover(&recovery, &power.failure) == 0 && recovery.restored)
         log_line("put back the uncore limits that a killed run had left");
-    if (!*settings.plan || plan.region_count)
-        return plan.region_count;
+    if (!*settings.plan || has_plan())
+        return has_plan();
     if (plan_load(&plan, settings.plan, &power.failure) < 0)
         log_warning("the program runs uncapped: %s", power.failure.text);
     else
         stage = STAGE_WAITING;
-    return plan.region_count;
+    return has_plan();
 }
 
 static void give_up(void)
@@ -140,10 +145,10 @@ static void look_up(void *argument)
 {
     struct region *region = argument;
     const struct plan_region *line = match_region(&plan, region);
-    region->planned = line ?: &unlisted;
-    if (line) {
+    region->planned = line ?: plan.has_others ? &plan.others : &unlisted;
+    if (region->planned != &unlisted)
         plan_was_used = true;
-    } else if (stage != STAGE_OFF && match_is_rebuilt(&plan, region->module)) {
+    if (!line && stage != STAGE_OFF && match_is_rebuilt(&plan, region->module)) {
         release(NULL);
         fail(&power.failure, ESTALE,
              "%s was rebuilt after the plan %s was made (its build-id differs); profile it and run "
@@ -234,7 +239,7 @@ void power_check_used(void)
 
 void power_reset_after_fork(void)
 {
-    if (!plan.region_count)
+    if (!has_plan())
         return;
     power = (struct power){.lock = PTHREAD_MUTEX_INITIALIZER};
     switches_reset_after_fork();

@@ -25,6 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < plan.region_count; i++)
         require(*plan.regions[i].build_id && *plan.regions[i].path &&
                 is_cap(plan.regions[i].during_khz) && is_cap(plan.regions[i].after_khz));
+    require(is_cap(plan.others.during_khz) && is_cap(plan.others.after_khz));
     plan_unload(&plan);
     close(fd);
     return 0;

@@ -106,6 +106,17 @@ static bool take_module(struct parser *parser)
     return is_all(parser->build_id, hex) && *path;
 }
 
+static bool take_caps(struct parser *parser, struct plan_region *region)
+{
+    return take_cap(parser, &region->during_khz) && take_cap(parser, &region->after_khz);
+}
+
+static bool take_others(struct parser *parser)
+{
+    parser->plan->has_others = true;
+    return take_caps(parser, &parser->plan->others);
+}
+
 static bool take_region(struct parser *parser)
 {
     struct plan_region *region = &parser->plan->regions[parser->plan->region_count++];
@@ -114,7 +125,7 @@ static bool take_region(struct parser *parser)
                                    .path = parser->module_path,
                                    .offset = strtoull(offset, NULL, 16)};
     return parser->build_id && strncasecmp(offset, "0x", 2) == 0 && is_all(offset + 2, hex) &&
-           take_cap(parser, &region->during_khz) && take_cap(parser, &region->after_khz);
+           take_caps(parser, region);
 }
 
 static const struct {
@@ -125,6 +136,8 @@ static const struct {
     {"region", take_region,
      "'region 0xOFFSET DURING AFTER' below a module, where a cap is in GHz (such as 1.6), max or "
      "keep"},
+    {"others", take_others,
+     "'others DURING AFTER', where a cap is in GHz (such as 1.6), max or keep"},
     {"module", take_module, "'module BUILD-ID PATH'"},
     {"mode", take_mode, "'mode cap' or 'mode pin'"},
     {"hold-ms", take_hold, "'hold-ms' and a whole number from 10 to 60000"},
@@ -138,7 +151,7 @@ static const char *take_line(struct parser *parser, const char *word)
     for (size_t i = 0; i < ARRAY_LENGTH(keywords); i++)
         if (strcasecmp(word, keywords[i].word) == 0)
             return keywords[i].take(parser) && !*next_word(parser) ? NULL : keywords[i].form;
-    return "region, module, mode, hold-ms, basis or predicted, or # before a comment";
+    return "region, module, others, mode, hold-ms, basis or predicted, or # before a comment";
 }
 
 static int fail_as_foreign(const char *path, struct failure *failure)
@@ -187,7 +200,7 @@ static int parse(struct plan *plan, const char *path, struct failure *failure)
             return fail(failure, EINVAL, "%s:%u: expected %s", path, number, form);
         }
     }
-    if (has_header && plan->region_count == 0)
+    if (has_header && plan->region_count == 0 && !plan->has_others)
         return fail(failure, EINVAL, "%s lists no region; 'ucprof plan' writes a whole plan", path);
     return has_header ? 0 : fail_as_foreign(path, failure);
 }

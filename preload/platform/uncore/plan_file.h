@@ -12,8 +12,9 @@
 #define PLAN_FAILED_TRACE_KEY "plan.failed"
 
 enum {
-    PLAN_VERSION = 1,
-    PLAN_KEEP = 0, /* in place of a cap: the one in force stays */
+    PLAN_FIRST_VERSION = 1,
+    PLAN_VERSION = 2, /* adds 'others' */
+    PLAN_KEEP = 0,    /* in place of a cap: the one in force stays */
     PLAN_HOLD_MS = 50,
     PLAN_LEAST_HOLD_MS = 10,
     PLAN_MOST_HOLD_MS = 60000,
@@ -33,6 +34,8 @@ struct plan {
     uint64_t time_millionths, energy_millionths; /* predicted ratios; 0 when not given */
     size_t region_count;
     struct plan_region *regions;
+    bool has_others;
+    struct plan_region others; /* the caps of the regions that are not listed */
 
     char *text;
     size_t text_bytes, region_bytes;

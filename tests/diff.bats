@@ -136,6 +136,16 @@ END
     cannot_judge 'cannot be read' "${gate[@]}" unreadable
     "$UCPROF" diff --machine "$MACHINE" --save lossy.json traces/lossy*
     cannot_judge 'part of its run' --fail-above 500 lossy.json $BEFORE
+    "$UCPROF" report --machine "$MACHINE" --format json -o killed.json traces/killed*
+    jq -e .truncated killed.json
+    cannot_judge 'part of its run' --fail-above 500 $BEFORE killed.json
+    jq 'del(.gaps)' killed.json >early.json
+    cannot_judge 'report with warnings' --fail-above 500 $BEFORE early.json
+    mkdir mixed
+    cp $BEFORE mixed
+    build_traces <<<'simple("idle", source="none", program="/bin/other")'
+    cp traces/idle* mixed
+    cannot_judge '1 of 2 processes in mixed ran without counters' --fail-above 500 mixed mixed
     diff_ends 0 --metrics time=0 traces/timed* traces/pmu*
 }
 
@@ -174,6 +184,9 @@ END
     region_has solve '.change_percent | [.flops, .instructions, .l1, .dram] == [50, 25, 0, -50]'
     "$UCPROF" report --machine "$MACHINE" --format json -o saved.json $BEFORE
     diff_ends 0 --metrics flops=0,l1=0 saved.json $BEFORE
+    jq -e '.truncated == false and .regions[0].instructions == 1000' saved.json
+    jq '.warnings = ["of no weight"]' saved.json >warned.json
+    diff_ends 0 --fail-above 0 warned.json $BEFORE
     printf 'name,threads,seconds,flops,dram_bytes\nsolve,1,2,1000,4000\n' >regions.csv
     diff_ends 0 regions.csv $BEFORE
     region_has solve '.matched_by == "name" and .change_percent.flops == 200'

@@ -136,7 +136,8 @@ static int read_document(struct snapshot *snapshot, const json_t *root, struct f
                   : read_number(&reader, root, "seconds_in_regions");
     read_texts(&snapshot->warnings, json_object_get(root, "warnings"));
     read_texts(&snapshot->gaps, json_object_get(root, "gaps"));
-    if (is_report && snapshot->warnings.count)
+    /* An early report did not tell its gaps from its other warnings. */
+    if (is_report && !json_object_get(root, "gaps") && snapshot->warnings.count)
         text_list_add(&snapshot->gaps, "%s is a report with warnings, so it may lack a part", path);
     for (size_t i = 0; i < json_array_size(regions) && !reader.bad_key; i++)
         *APPEND(snapshot->regions, snapshot->region_count) =

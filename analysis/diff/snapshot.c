@@ -5,7 +5,6 @@
 #include "analysis/memory.h"
 #include "analysis/message.h"
 #include "analysis/report/deliver.h"
-#include "analysis/trace/walk.h"
 #include "preload/platform/printable.h"
 
 #include <math.h>
@@ -15,13 +14,6 @@
 const struct metric_names metric_names[METRICS] = {
     {"time", "Time"},   {"flops", "FLOPs"},   {"instructions", "Instructions"}, {"l1", "L1 bytes"},
     {"l2", "L2 bytes"}, {"llc", "LLC bytes"}, {"dram", "DRAM bytes"},
-};
-
-/* What a gate needs from the traces and a report does not keep. */
-struct survey {
-    struct snapshot *snapshot;
-    const struct report *report;
-    unsigned traces, counted_traces;
 };
 
 const char *snapshot_keep(struct snapshot *snapshot, const char *text)
@@ -47,7 +39,7 @@ static struct snapshot_region take_region(struct snapshot *snapshot,
         .offset = construct->offset ? (double)construct->offset : NAN,
         .calls = region->total.calls,
         .threads = region->total.threads,
-        .values = {region->seconds, counts->flops, region->total.hardware.instructions},
+        .values = {region->seconds, counts->flops, counts_instructions(counts)},
         .time_source = time_source_keys[region->time_source],
         .flops_source = snapshot_keep(snapshot, counts->flops_source),
         .cache_source = snapshot_keep(snapshot, counts->cache_source),
@@ -61,42 +53,10 @@ static struct snapshot_region take_region(struct snapshot *snapshot,
     return taken;
 }
 
-/* A report has the instructions that a PMU counted, but not those of the software source. */
-static void add_instructions(struct survey *survey, const struct trace_summary *summary,
-                             const struct summary_region *region)
-{
-    const struct report *report = survey->report;
-    double count = region->counters[TRACE_INSTRUCTIONS];
-    if (count == 0 || strcmp(summary->info[INFO_FLOPS_SOURCE], "software") != 0)
-        return;
-    const struct construct *construct =
-        catalog_construct(report->catalog, summary_construct(summary, region, report->catalog));
-    for (size_t i = 0; i < report->region_count; i++) {
-        double *sum = &survey->snapshot->regions[i].values[METRIC_INSTRUCTIONS];
-        if (report->regions[i].construct == construct)
-            *sum = fmax(0, *sum) + count;
-    }
-}
-
-static void survey_trace(void *context, const char *path, const struct trace_summary *summary)
-{
-    struct survey *survey = context;
-    struct snapshot *snapshot = survey->snapshot;
-    survey->traces++;
-    survey->counted_traces += summary_source(summary, INFO_FLOPS_SOURCE) ||
-                              summary_source(summary, INFO_BYTES_SOURCE) ||
-                              *summary->info[INFO_PMU_PRESET];
-    if (summary->ending.damage || !summary->ending.complete || summary->lost_events)
-        text_list_add(&snapshot->gaps, "%s holds only a part of its run", path);
-    snapshot->caches =
-        snapshot->caches ?: snapshot_keep(snapshot, summary->info[INFO_MODEL_CACHES]);
-    for (size_t i = 0; i < summary->region_count; i++)
-        add_instructions(survey, summary, &summary->regions[i]);
-}
-
 static void take_report(struct snapshot *snapshot, const struct report *report)
 {
     snapshot->command = snapshot_keep(snapshot, report->command);
+    snapshot->caches = snapshot_keep(snapshot, report->simulated_caches);
     snapshot->processes = report->process_count;
     snapshot->seconds_in_regions = report->seconds - fmax(0, report->seconds_outside);
     for (size_t i = 0; i < report->region_count; i++)
@@ -106,12 +66,8 @@ static void take_report(struct snapshot *snapshot, const struct report *report)
         snapshot->roofs = report->regions[0].roofs;
     for (size_t i = 0; i < report->warnings.count; i++)
         text_list_add(&snapshot->warnings, "%s", report->warnings.items[i]);
-
-    struct survey survey = {.snapshot = snapshot, .report = report};
-    if (trace_walk(snapshot->path, survey_trace, &survey) > 0 && survey.traces > 0)
-        text_list_add(&snapshot->gaps, "some traces in %s cannot be read", snapshot->path);
-    if (survey.counted_traces > 0 && survey.counted_traces < report->process_count)
-        text_list_add(&snapshot->gaps, "some processes in %s ran without counters", snapshot->path);
+    for (size_t i = 0; i < report->gaps.count; i++)
+        text_list_add(&snapshot->gaps, "%s", report->gaps.items[i]);
 }
 
 int snapshot_load(struct snapshot *snapshot, const char *path, const struct report_request *request)

@@ -118,6 +118,7 @@ static json_t *region_object(const struct report *report, const struct report_re
     set(object, "seconds", real(region->seconds));
     set(object, "flops", count(counts->flops));
     set(object, "flops_by", flops_by(counts));
+    set(object, "instructions", count(counts_instructions(counts)));
     set(object, "bytes", keyed(memory_level_keys, counts->bytes, MEMORY_LEVELS, count));
     set(object, "simulated_share", real(counts->simulated_accesses / counts->accesses));
     set(object, "partial", json_boolean(counts_partial(counts)));
@@ -167,6 +168,9 @@ static json_t *program_object(const struct report *report)
     set(object, "hosts", json_integer(report->host_count));
     set(object, "seconds", real(report->seconds));
     set(object, "seconds_outside_regions", real(report->seconds_outside));
+    set(object, "truncated", json_boolean(report->truncated));
+    set(object, "gaps", texts(&report->gaps));
+    set(object, "simulated_caches", text(report->simulated_caches));
     set(object, "machine", machine_object(report->machine));
     set(object, "cap", cap(report, report->cap));
     set(object, "advice", texts(&report->advice));

@@ -16,7 +16,7 @@ const char *const time_source_keys[TIME_SOURCES] = {
 
 struct counts counts_unknown(void)
 {
-    struct counts counts = {.flops = NAN, .narrow_flops = NAN};
+    struct counts counts = {.flops = NAN, .narrow_flops = NAN, .instructions = NAN};
     for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
         for (size_t width = 0; width < TRACE_WIDTHS; width++)
             counts.flops_by[precision][width] = NAN;
@@ -36,6 +36,11 @@ bool counts_partial(const struct counts *counts)
         if (counts->misses[kind] > 0)
             return true;
     return counts->cut_short;
+}
+
+double counts_instructions(const struct counts *counts)
+{
+    return counts->instructions > 0 ? counts->instructions : NAN;
 }
 
 double timing_seconds(const struct timing *timing)
@@ -77,6 +82,7 @@ static void add_counts(struct counts *sum, const struct counts *part)
     sum->cache_source = sum->cache_source ?: part->cache_source;
     sum->flops += part->flops;
     sum->narrow_flops += part->narrow_flops;
+    sum->instructions += part->instructions;
     for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
         add_values(sum->flops_by[precision], part->flops_by[precision], TRACE_WIDTHS);
     add_values(sum->bytes, part->bytes, MEMORY_LEVELS);

@@ -36,6 +36,7 @@ struct counts {
         *cache_source; /* of the levels above DRAM, whose own is bytes_source if it is known */
     double flops, flops_by[TRACE_PRECISIONS][TRACE_WIDTHS];
     double narrow_flops; /* in single or half precision; a PMU may tell this and not the widths */
+    double instructions; /* by the software source or a PMU; see counts_instructions */
     double bytes[MEMORY_LEVELS];
     double accesses, simulated_accesses;
     double misses[MISS_KINDS]; /* how often counting stopped early */
@@ -60,6 +61,9 @@ struct figures {
 struct counts counts_unknown(void);
 bool counts_known(const struct counts *counts);
 bool counts_partial(const struct counts *counts);
+
+/* No region runs without instructions, so none at all means that they were not counted. */
+double counts_instructions(const struct counts *counts);
 
 double timing_seconds(const struct timing *timing);
 void timing_scale(struct timing *timing, double factor);

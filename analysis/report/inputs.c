@@ -41,6 +41,12 @@ static bool is_new_file(struct inputs *inputs, const char *path)
     return !realpath(path, real_path) || is_new(&inputs->seen_files, real_path);
 }
 
+static void note_truncation(struct report *report, const char *path, const char *fault)
+{
+    report->truncated = true;
+    text_list_add(&report->gaps, "%s %s", path, fault);
+}
+
 static void pass_on_warnings(struct inputs *inputs, const struct trace_summary *summary,
                              const char *path)
 {
@@ -57,6 +63,8 @@ static void pass_on_warnings(struct inputs *inputs, const struct trace_summary *
     if (summary->lost_events)
         text_list_add(warnings, "%s lost %" PRIu64 " events, so its totals are too low", path,
                       summary->lost_events);
+    if (!summary->ending.complete || summary->lost_events)
+        note_truncation(inputs->report, path, "holds only a part of its run");
     for (size_t i = 0; i < summary->warnings.count; i++)
         if (is_new(&inputs->seen_warnings, summary->warnings.items[i]))
             text_list_add(warnings, "%s: %s", path, summary->warnings.items[i]);
@@ -134,10 +142,12 @@ static int read_listed_files(struct inputs *inputs, const struct text_list *path
 {
     int result = -ENOENT;
     for (size_t i = 0; i < paths->count; i++) {
-        if (read_listed_file(inputs, paths->items[i], failure) == 0)
+        if (read_listed_file(inputs, paths->items[i], failure) == 0) {
             result = 0;
-        else
+        } else {
             text_list_add(&inputs->report->warnings, "left out of the totals: %s", failure->text);
+            note_truncation(inputs->report, paths->items[i], "cannot be read");
+        }
     }
     return result;
 }

@@ -176,6 +176,22 @@ static void time_busiest_lane(struct report *report, const struct processes *pro
     free(lanes);
 }
 
+static void describe_counting(struct report *report, const struct processes *processes)
+{
+    size_t counted = 0;
+    for (size_t i = 0; i < processes->count; i++) {
+        const struct process *process = &processes->items[i];
+        counted += process->counted;
+        if (!*report->simulated_caches)
+            memcpy(report->simulated_caches, process->simulated_caches, CACHES_TEXT_SIZE);
+    }
+    const struct text_list *paths = &report->inputs.paths;
+    if (counted > 0 && counted < processes->count)
+        text_list_add(&report->gaps, "%zu of %zu processes in %s ran without counters",
+                      processes->count - counted, processes->count,
+                      paths->count == 1 ? paths->items[0] : "the inputs");
+}
+
 static int compare_times(const void *one, const void *other)
 {
     const struct report_region *a = one, *b = other;
@@ -195,6 +211,7 @@ void merge_processes(struct report *report, const struct processes *processes)
     number_hosts(&merge);
     report->command = copy_text(processes->items[0].command);
     report->process_count = processes->count;
+    describe_counting(report, processes);
     time_busiest_lane(report, processes);
     for (size_t construct = 0; construct < catalog_count(report->catalog); construct++)
         merge_region(&merge, construct);

@@ -90,6 +90,8 @@ static struct counts counts_of(const struct summary_region *region, const struct
         counts.flops_source = NULL;
     if (counts.flops_source)
         take_flops(&counts, region);
+    counts.instructions = is(sources->flops, "software") ? region->counters[TRACE_INSTRUCTIONS]
+                                                         : hardware->instructions;
     if (sources->bytes)
         (sources->by_coverage ? take_pmu_bytes : take_bytes)(&counts, region);
     if (hardware->controller_seconds > 0) {

@@ -87,6 +87,7 @@ void report_free(struct report *report)
     text_list_free(&report->advice);
     text_list_free(&report->notes);
     text_list_free(&report->warnings);
+    text_list_free(&report->gaps);
     text_list_free(&report->labels);
     loop_store_free(&report->loops);
     catalog_free(report->catalog);

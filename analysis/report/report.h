@@ -46,7 +46,8 @@ struct report {
     const char *machine_name;    /* likewise; NULL unless the user named a profile */
 
     char *command;
-    struct host host; /* of the first process */
+    struct host host;                        /* of the first process */
+    char simulated_caches[CACHES_TEXT_SIZE]; /* of the first that has any */
     unsigned process_count, rank_count, host_count;
     double seconds, seconds_outside; /* of the rank that spent longest in regions */
     size_t region_count;
@@ -62,6 +63,8 @@ struct report {
     struct text_list advice;   /* sentences that say what to do */
     struct text_list notes;    /* sentences on how the inputs were put together */
     struct text_list warnings; /* why a figure may be wrong or missing */
+    struct text_list gaps;     /* why the figures are not those of a whole run */
+    bool truncated;            /* a trace is cut short, lost events or cannot be read */
 
     struct catalog *catalog;
     struct text_list labels; /* holds the strings that several regions point to */

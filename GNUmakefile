@@ -20,12 +20,13 @@ COMMAND_SOURCES := $(call sources,analysis microbench preload/platform)
 LIBRARY_OBJECTS := $(call objects,library,$(LIBRARY_SOURCES))
 COMMAND_OBJECTS := $(call objects,command,$(COMMAND_SOURCES))
 
-# omp-tools.h sits among clang's own headers, which must not hide the compiler's.
+# omp-tools.h sits among some clang's own headers, which the compiler must not see, so it is linked
+# into a folder of its own.
 OMPT_INCLUDE ?= $(dir $(lastword $(sort $(wildcard /usr/lib/llvm-*/lib/clang/*/include/omp-tools.h \
 	/usr/lib*/clang/*/include/omp-tools.h))))
 COMMAND_PACKAGES := zlib jansson libdw libelf hwloc
 
-PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE $(addprefix -idirafter ,$(OMPT_INCLUDE))
+PROJECT_CPPFLAGS := -I. -D_GNU_SOURCE -idirafter $(BUILD)/include
 PROJECT_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	$(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
@@ -50,10 +51,12 @@ $(BUILD)/libucprof.so: $(LIBRARY_OBJECTS) preload/exports.map
 $(BUILD)/ucprof: $(COMMAND_OBJECTS)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBS)
 
-$(LIBRARY_OBJECTS) $(COMMAND_OBJECTS): | $(BUILD)/dependencies-found
-$(BUILD)/dependencies-found:
+$(LIBRARY_OBJECTS) $(COMMAND_OBJECTS): | $(BUILD)/include/checked
+$(BUILD)/include/checked:
+	@mkdir -p $(@D)
+	@$(if $(OMPT_INCLUDE),ln -sf $(abspath $(OMPT_INCLUDE))/omp-tools.h $(@D))
 	@scripts/check-dependencies.sh $(PKG_CONFIG) $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
-	@mkdir -p $(@D) && touch $@
+	@touch $@
 
 $(BUILD)/library/%.o: %.c
 	@mkdir -p $(@D)

@@ -57,9 +57,9 @@ def dram_ridge():
 
 with Browser() as b:
     b.open("report.html")
-    assert b.texts(".card strong")[:2] == ["8.00 s in all", "Memory bandwidth"]
-    # (4 s at 80% + 2 s at 25%) / 6 s
-    assert "80% of the time in regions is bandwidth-bound, and runs at 62%" in b.texts(".card")[1]
+    assert b.texts(".card strong")[:2] == ["8.00 s in all", "dram-bandwidth"]
+    # 4 s of 7.5
+    assert "the limit for 53% of the time in regions" in b.texts(".card")[1]
     assert b.texts("#regions tbody a") == ["stream", "copy", "dense", "cached"]
     b.click("#regions th:nth-child(7) button")
     assert b.texts("#regions tbody a") == ["cached", "dense", "stream", "copy"]

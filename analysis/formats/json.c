@@ -1,6 +1,7 @@
 #include "analysis/formats/formats.h"
 #include "analysis/formats/hardware.h"
 #include "analysis/formats/json_values.h"
+#include "analysis/formats/limit.h"
 #include "analysis/formats/loops/loop_json.h"
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
@@ -127,6 +128,7 @@ static json_t *region_object(const struct report *report, const struct report_re
     set(object, "dram_gbs", real(region->position.dram_gbs));
     set(object, "roof_fraction", real(region->position.roof_fraction));
     set(object, "bound", text(bound_key(region->position.bound)));
+    limit_add_json(object, &region->diagnosis);
     set(object, "roofs", roofs(region));
     set(object, "source",
         json_pack("{sososo}", "seconds", text(time_source_keys[region->time_source]), "flops",

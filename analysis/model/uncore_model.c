@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* Assumed where no sweep has timed a miss. */
+static const double usual_miss_share = 0.5;
+
 static bool is_positive(double value)
 {
     return isfinite(value) && value > 0;
@@ -49,6 +52,15 @@ static void share_out_time(struct uncore_load *load, const struct cap_workload *
     }
 }
 
+static double miss_share_of(const struct uncore_response *response, const struct machine *machine)
+{
+    const struct sweep_curve *miss = &machine->sweep.curves[SWEEP_MISS_NS];
+    double clocked_ns = miss->terms[0] / response->max_ghz, ns = clocked_ns + miss->terms[1];
+    if (!miss->known || *response->reference || !is_positive(ns))
+        return usual_miss_share;
+    return fmin(1, fmax(0, clocked_ns / ns));
+}
+
 struct uncore_load uncore_load_of(const struct uncore_response *response,
                                   const struct machine *machine,
                                   const struct cap_workload *workload)
@@ -62,6 +74,8 @@ struct uncore_load uncore_load_of(const struct uncore_response *response,
     struct uncore_load load = {
         .ghz = is_positive(workload->uncore_ghz) ? workload->uncore_ghz : response->max_ghz,
         .latency_time = roof_share(workload->dram_bytes, workload->seconds, threads * thread_gbs),
+        .stalls = workload->stalls,
+        .miss_share = miss_share_of(response, machine),
         .threads = fmin(1, threads / fmax(1, all->threads)),
         .flop_rate = roof_share(workload->flops, workload->seconds, all->peak_gflops[TRACE_DOUBLE]),
         .dram_rate = roof_share(workload->dram_bytes, workload->seconds, dram_gbs),
@@ -76,12 +90,16 @@ double uncore_stretch(const struct uncore_response *response, double ghz)
 }
 
 /* a/f + b, scaled to 1 at the highest frequency. The share is that of a/f there. */
+static double clocked_by(const struct uncore_response *response, double share, double ghz)
+{
+    /* It stays positive for a run made above the response's range. */
+    return fmax(1 + share * uncore_stretch(response, ghz), 1e-3);
+}
+
 static double clocked(const struct uncore_response *response, enum uncore_parameter share,
                       double ghz)
 {
-    double factor = 1 + response->value[share] * uncore_stretch(response, ghz);
-    /* It stays positive for a run made above the response's range. */
-    return fmax(factor, 1e-3);
+    return clocked_by(response, response->value[share], ghz);
 }
 
 /* The sum for an exponent of 1, and ever nearer the larger value above that. */
@@ -138,10 +156,27 @@ static double polyufc_time(const struct uncore_response *response, const struct 
     return 1 - misses + misses * clocked(response, UNCORE_POLYUFC_SHARE, ghz) / miss_then;
 }
 
+/* Nothing hides a miss that the next one waits for, however little bandwidth they use. */
+static double stalled_time(const struct uncore_response *response, const struct uncore_load *load,
+                           double ghz)
+{
+    double miss = clocked_by(response, load->miss_share, ghz) /
+                  clocked_by(response, load->miss_share, load->ghz);
+    double hit =
+        clocked(response, UNCORE_LLC_SHARE, ghz) / clocked(response, UNCORE_LLC_SHARE, load->ghz);
+    return 1 + load->stalls.dram * (miss - 1) + load->stalls.llc * (hit - 1);
+}
+
 double uncore_time(const struct uncore_response *response, enum cap_form form,
                    const struct uncore_load *load, double ghz)
 {
-    return (form == CAP_FORM_POLYUFC ? polyufc_time : knee_time)(response, load, ghz);
+    if (form == CAP_FORM_POLYUFC)
+        return polyufc_time(response, load, ghz);
+    double time = knee_time(response, load, ghz);
+    if (load->stalls.dram + load->stalls.llc == 0)
+        return time;
+    /* Whichever answers more to the clock. */
+    return (ghz < load->ghz ? fmax : fmin)(time, stalled_time(response, load, ghz));
 }
 
 double uncore_watts(const struct uncore_response *response, enum cap_form form,

@@ -14,6 +14,9 @@ struct uncore_load {
     double unseen_time;
     /* The share that its threads would wait for DRAM if each had the memory to itself. */
     double latency_time;
+    struct cap_stalls stalls;
+    /* Of a dependent miss's time at the highest frequency, the part on the uncore clock. */
+    double miss_share;
 
     /* Shares of the whole machine. */
     double threads, flop_rate, dram_rate;

@@ -1,18 +1,7 @@
 #include "analysis/report/advice.h"
 
 #include <math.h>
-
-static const double near_the_roof = 0.6;
-static const double short_call_seconds = 10e-6;
-static const double notable_imbalance = 1.3; /* the busiest thread or rank against the mean */
-
-static double scalar_share(const struct counts *counts)
-{
-    double flops = 0;
-    for (size_t precision = 0; precision < TRACE_PRECISIONS; precision++)
-        flops += counts->flops_by[precision][TRACE_SCALAR];
-    return flops / counts->flops;
-}
+#include <stdlib.h>
 
 double thread_imbalance(const struct figures *figures)
 {
@@ -24,28 +13,6 @@ double thread_imbalance(const struct figures *figures)
     return most * (double)figures->thread_count / sum;
 }
 
-static const char *remedy(const struct report_region *region)
-{
-    const struct figures *total = &region->total;
-    bool compute = region->position.bound == BOUND_COMPUTE;
-    if (region->position.roof_fraction >= near_the_roof)
-        return compute ? "only fewer FLOPs or a lower precision will speed it up much"
-                       : "to speed it up, move less data (block for the cache, fuse loops, use "
-                         "smaller types)";
-    if (region->time_source == TIME_INSTRUMENTED)
-        return "counting slowed it, so get its true time from 'ucprof run --two-pass'";
-    if (timing_seconds(&total->timing) < short_call_seconds * total->calls)
-        return "its calls are so short that forking and joining weigh in, so give each more work";
-    if (region->ranks.seconds.most > notable_imbalance * region->ranks.seconds.mean)
-        return "its ranks are unevenly loaded, so balance them first";
-    if (thread_imbalance(total) > notable_imbalance)
-        return "its threads are unevenly loaded, so try another schedule";
-    if (compute && scalar_share(&total->counts) > 0.5)
-        return "most of its FLOPs are scalar, so vectorize it";
-    return compute ? "look for chains of dependent operations, narrow vectors and cache traffic"
-                   : "look for irregular accesses, and for work other than arithmetic";
-}
-
 static void advise_on_time(struct report *report)
 {
     const struct report_region *top = report->regions;
@@ -54,14 +21,16 @@ static void advise_on_time(struct report *report)
                       "%.0f%% of the time is outside parallel regions, where more threads cannot "
                       "help: look there first.",
                       100 * report->seconds_outside / report->seconds);
-    if (isnan(top->position.roof_fraction))
+    const struct finding *finding = top->diagnosis.finding;
+    if (finding->limit == LIMIT_UNKNOWN && isnan(top->position.roof_fraction))
         return;
     const char *starter = top->construct->directive.exported_function;
-    text_list_add(
-        &report->advice, "%s%s%s, the longest region, is %s-bound at %s%.0f%% of its roof: %s.",
-        top->construct->name, starter ? " in " : "", starter ?: "", bound_key(top->position.bound),
-        report_rates_are_floors(top) ? "no less than " : "", 100 * top->position.roof_fraction,
-        remedy(top));
+    char *evidence = diagnosis_evidence(&top->diagnosis);
+    text_list_add(&report->advice, "%s%s%s, the longest region, %s%s: %s. Advice: %s.",
+                  top->construct->name, starter ? " in " : "", starter ?: "",
+                  finding->limit == LIMIT_UNKNOWN ? "has no clear limit" : "is limited by ",
+                  limit_keys[finding->limit] ?: "", evidence, finding->advice);
+    free(evidence);
 }
 
 static void advise_on_cap(struct report *report)

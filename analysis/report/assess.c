@@ -20,6 +20,18 @@ static void place(const struct report *report, struct report_region *region)
     region->roofs = report->machine ? machine_roofs(report->machine, region->host_threads)
                                     : roofs_unknown(region->host_threads);
     region->position = roofline_place(&work, &region->roofs, region->ranks.hosts);
+    region->diagnosis = diagnose(region, report->machine);
+}
+
+static struct cap_stalls stalls_of(const struct diagnosis *diagnosis)
+{
+    if (diagnosis->finding->limit != LIMIT_MEMORY_LATENCY)
+        return (struct cap_stalls){0};
+    /* While a miss is in flight, and at least in the cycles that run no instruction. */
+    const double *signs = diagnosis->signs.value;
+    double stalled = fmin(1, fmax(signs[SIGN_IN_FLIGHT], 1 - signs[SIGN_IPC]));
+    double dram = stalled * diagnosis->signs.dram_wait_share;
+    return (struct cap_stalls){dram, stalled - dram};
 }
 
 /* The ranks of a host share its uncore, so a cap answers to their joint load. */
@@ -33,12 +45,12 @@ static struct cap_workload host_workload(const struct report_region *region)
         .llc_bytes = counts->bytes[LEVEL_LLC] / hosts,
         .dram_bytes = counts->bytes[LEVEL_DRAM] / hosts,
         .roofs = region->roofs,
+        .stalls = stalls_of(&region->diagnosis),
         .uncore_ghz = region->total.uncore_ghz,
     };
 }
 
-/* Such a region has the time of its inner regions but not their traffic, so it looks idle. */
-static bool mostly_encloses_others(const struct report_region *region)
+bool report_mostly_encloses_others(const struct report_region *region)
 {
     return region->total.timing.enclosed_seconds > 0.5 * timing_seconds(&region->total.timing);
 }
@@ -56,7 +68,7 @@ static void advise_caps(struct report *report)
     struct cap_advice advice;
     for (size_t i = 0; i < report->region_count; i++) {
         struct report_region *region = &report->regions[i];
-        if (mostly_encloses_others(region) || !(region->seconds > 0))
+        if (report_mostly_encloses_others(region) || !(region->seconds > 0))
             continue;
         struct cap_workload *workload = &workloads[program.count++];
         *workload = host_workload(region);

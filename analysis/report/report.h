@@ -5,6 +5,7 @@
 #include "analysis/loops/loop_store.h"
 #include "analysis/model/cap.h"
 #include "analysis/model/roofline.h"
+#include "analysis/report/diagnosis.h"
 #include "analysis/report/figures.h"
 #include "analysis/symbols/catalog.h"
 
@@ -30,6 +31,7 @@ struct report_region {
 
     struct roofs roofs; /* of one host, for those threads */
     struct roofline_position position;
+    struct diagnosis diagnosis;
     struct cap_advice *cap;
 };
 
@@ -91,6 +93,9 @@ char *report_cap_basis(const struct report *report);
 
 /* Whether a region's GFLOP/s, GB/s and share of the roof are only lower bounds. */
 bool report_rates_are_floors(const struct report_region *region);
+
+/* Such a region has the time of its inner regions but not their traffic, so it looks idle. */
+bool report_mostly_encloses_others(const struct report_region *region);
 
 void report_free(struct report *report);
 

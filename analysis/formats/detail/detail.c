@@ -5,6 +5,7 @@
 
 static detail_section *const sections[] = {
     summary_detail,
+    limit_detail,
     ecm_detail,
     loops_detail,
 };

@@ -50,35 +50,34 @@ static void time_card(FILE *out, const struct report *report)
 
 static void limit_card(FILE *out, const struct report *report)
 {
-    double seconds[BOUND_BANDWIDTH + 1] = {0}, at_roof[BOUND_BANDWIDTH + 1] = {0}, total = 0;
-    bool is_floor[BOUND_BANDWIDTH + 1] = {0};
+    double seconds[LIMITS] = {0}, total = 0;
     for (size_t i = 0; i < report->region_count; i++) {
         const struct report_region *region = &report->regions[i];
-        enum bound bound = region->position.bound;
+        if (report_mostly_encloses_others(region))
+            continue;
         total += fmax(0, region->seconds);
-        seconds[bound] += fmax(0, region->seconds);
-        at_roof[bound] += fmax(0, region->seconds * region->position.roof_fraction);
-        is_floor[bound] |= report_rates_are_floors(region);
+        seconds[region->diagnosis.finding->limit] += fmax(0, region->seconds);
     }
-    enum bound most =
-        seconds[BOUND_COMPUTE] > seconds[BOUND_BANDWIDTH] ? BOUND_COMPUTE : BOUND_BANDWIDTH;
+    enum limit most = LIMIT_UNKNOWN;
+    struct bar bars[LIMITS] = {0};
+    size_t count = 0;
+    for (enum limit limit = 0; limit < LIMITS; limit++) {
+        if (seconds[limit] > seconds[most])
+            most = limit;
+        if (seconds[limit] > 0)
+            add_share(&bars[count++], limit_keys[limit] ?: "unknown", 0, seconds[limit] / total);
+    }
     card_open(out, "What limits it");
-    if (seconds[most] > 0)
-        markup(out,
-               "<strong>%s</strong><p>%s of the time in regions is %s-bound, and runs at %s%s of "
-               "that roof on average.</p>",
-               most == BOUND_COMPUTE ? "Compute" : "Memory bandwidth",
-               cell_percent("", seconds[most] / total).text, bound_key(most),
-               is_floor[most] ? "no less than " : "",
-               cell_percent("", at_roof[most] / seconds[most]).text);
+    if (most != LIMIT_UNKNOWN)
+        markup(out, "<strong>%s</strong><p>is the limit for %s of the time in regions.</p>",
+               limit_keys[most], cell_percent("", seconds[most] / total).text);
+    else if (report->machine && report_has_counts(report))
+        fputs("<strong>Unknown</strong><p>Each region's details say why.</p>", out);
     else
         markup(out, "<strong>Unknown</strong><p>That takes %s.</p>",
                report_has_counts(report) ? "a machine profile, FLOPs and bytes"
                                          : "counts of FLOPs and bytes");
-    struct bar bars[2] = {0};
-    add_share(&bars[0], "compute", 0, seconds[BOUND_COMPUTE] / total);
-    add_share(&bars[1], "bandwidth", 1, seconds[BOUND_BANDWIDTH] / total);
-    bars_draw(out, bars, seconds[most] > 0 ? 2 : 0, 1);
+    bars_draw(out, bars, seconds[LIMIT_UNKNOWN] < total ? count : 0, 1);
     fputs("</div>\n", out);
 }
 

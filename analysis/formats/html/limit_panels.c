@@ -1,0 +1,53 @@
+#include "analysis/formats/html/panels.h"
+#include "analysis/formats/limit.h"
+#include "analysis/formats/plot/bars.h"
+#include "analysis/formats/wording.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    DECIDING_COLOR = 1,
+    PLAIN_COLOR = 0,
+};
+
+void limit_panel(FILE *out, const struct region_view *view)
+{
+    const struct diagnosis *diagnosis = &view->region->diagnosis;
+    char *evidence = diagnosis_evidence(diagnosis), *opinion = opinion_sentences(diagnosis);
+    panel_open(out, "Its limit");
+    markup(out, "<p class='limit'><b>%s</b>: %s.</p><p>Advice: %s.</p>",
+           limit_keys[diagnosis->finding->limit] ?: "unknown", evidence,
+           diagnosis->finding->advice);
+    markup(out, "<p class='%s'><b>Second opinion.</b> %s</p>",
+           diagnosis_is_disputed(diagnosis) ? "warnings" : "note", opinion);
+    panel_close(out, NULL);
+    free(opinion);
+    free(evidence);
+}
+
+void signs_panel(FILE *out, const struct region_view *view)
+{
+    const struct diagnosis *diagnosis = &view->region->diagnosis;
+    struct bar bars[SIGNS] = {0};
+    size_t count = 0;
+    for (enum sign sign = 0; sign < SIGNS; sign++) {
+        if (!sign_is_shown(view->region, sign))
+            continue;
+        struct bar *bar = &bars[count++];
+        char *value = sign_text(&diagnosis->signs, sign);
+        snprintf(bar->label, sizeof bar->label, "%s", sign_names[sign].label);
+        snprintf(bar->value, sizeof bar->value, "%s%s", floor_mark(view->region), value);
+        free(value);
+        bool decides = diagnosis->finding->limit && sign == diagnosis->finding->sign;
+        bar->parts[decides ? DECIDING_COLOR : PLAIN_COLOR] =
+            fmin(1, diagnosis->signs.value[sign] / sign_names[sign].high);
+    }
+    if (count == 0)
+        return;
+    char *note = signs_provenance(view->region);
+    panel_open(out, "Evidence for the limit");
+    bars_draw(out, bars, count, 1);
+    panel_close(out, note);
+    free(note);
+}

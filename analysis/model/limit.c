@@ -1,0 +1,180 @@
+#include "analysis/model/limit.h"
+
+#include <math.h>
+
+static const double at_the_roof = 0.75, near_the_roof = 0.33;
+static const double notable_idling = 0.25;
+static const double short_call_seconds = 2e-6;
+/* In longer calls, time outside the busiest thread's work is a wait for others, not overhead. */
+static const double longest_forked_seconds = 200e-6, notable_fork_join = 0.4;
+/* Loads that wait for each other keep about one miss in flight, and its write-back. */
+static const double least_in_flight = 0.4, most_dependent_in_flight = 3;
+/* A stream moves at most two bytes for each that it stores, and one for each that it loads. */
+static const double scattered_overfetch = 2.2;
+/* A scalar stream takes at least eight instructions for a line. */
+static const double scattered_miss_rate = 0.125;
+/* One chain keeps about one of the eight slots in two pipelines of four stages filled. */
+static const double most_of_one_chain = 0.15;
+static const double busy_ipc = 1.75, stalled_ipc = 0.5, waiting_ipc = 0.1;
+
+const char *const limit_keys[LIMITS] = {
+    [LIMIT_COMPUTE] = "compute",
+    [LIMIT_DEPENDENCY] = "dependency",
+    [LIMIT_CACHE_BANDWIDTH] = "cache-bandwidth",
+    [LIMIT_DRAM_BANDWIDTH] = "dram-bandwidth",
+    [LIMIT_MEMORY_LATENCY] = "memory-latency",
+    [LIMIT_IMBALANCE] = "imbalance",
+    [LIMIT_OVERHEAD] = "overhead",
+};
+
+#define MERGE_CALLS \
+    "give each call more work: merge neighbouring regions, or move the region outwards"
+#define VECTORIZE "vectorize it, or build it for the widest vectors (-O3 -march=native)"
+#define BALANCE_THREADS "even out the work, as with schedule(dynamic) or smaller chunks"
+
+static const struct finding short_calls = {LIMIT_OVERHEAD, "a call takes only #", SIGN_CALL_SECONDS,
+                                           MERGE_CALLS};
+static const struct finding fork_join = {LIMIT_OVERHEAD, "forking and joining take # of its time",
+                                         SIGN_FORK_JOIN, MERGE_CALLS};
+static const struct finding idle_ranks = {
+    LIMIT_IMBALANCE, "the average rank takes # less time than the slowest", SIGN_IDLE_RANKS,
+    "divide the work more evenly among the ranks"};
+static const struct finding idle_threads = {
+    LIMIT_IMBALANCE, "the average thread is busy for # less time than the busiest", SIGN_IDLE,
+    BALANCE_THREADS};
+static const struct finding uneven_flops = {
+    LIMIT_IMBALANCE, "the average thread does # fewer FLOPs than the busiest", SIGN_UNEVEN_FLOPS,
+    BALANCE_THREADS};
+static const struct finding scattered = {
+    LIMIT_MEMORY_LATENCY, "it waits for scattered accesses, of which a thread has # in flight",
+    SIGN_IN_FLIGHT,
+    "order the data as it is visited, or overlap more misses (prefetch, interleave several walks)"};
+static const struct finding busy_core = {
+    LIMIT_COMPUTE, "it reaches no roof, but runs # instructions a cycle", SIGN_IPC,
+    "run fewer instructions: vectorize it, and take calls and index arithmetic out of inner loops"};
+static const struct finding slow_arithmetic = {
+    LIMIT_COMPUTE,
+    "it reaches no roof, but at # of the peak for its widths is past one chain's pace",
+    SIGN_OWN_WIDTHS, "replace divisions and roots, use wider vectors, and unroll for more overlap"};
+static const struct finding chains = {
+    LIMIT_DEPENDENCY, "it reaches no roof and runs only # instructions a cycle", SIGN_IPC,
+    "break chains of dependent operations (several accumulators, simd reduction), and look for "
+    "divisions, unpredictable branches and locks"};
+
+static const struct finding roofs[] = {
+    {LIMIT_COMPUTE, "it reaches # of the FLOP peak", SIGN_FLOPS,
+     "only fewer FLOPs or a lower precision will speed it up much"},
+    {LIMIT_COMPUTE, "it reaches # of the peak of the narrow instructions that it uses",
+     SIGN_OWN_WIDTHS, VECTORIZE},
+    {LIMIT_CACHE_BANDWIDTH, "it reaches # of the L1 bandwidth", SIGN_L1,
+     "load and store less: keep values in registers (unroll and jam, fuse loops)"},
+    {LIMIT_CACHE_BANDWIDTH, "it reaches # of the L2 bandwidth", SIGN_L2,
+     "reuse data while it is in L1: block for it, or fuse loops"},
+    {LIMIT_CACHE_BANDWIDTH, "it reaches # of the LLC bandwidth", SIGN_LLC,
+     "reuse data while it is in L2: block for it, or fuse loops"},
+    {LIMIT_DRAM_BANDWIDTH, "it reaches # of the DRAM bandwidth", SIGN_DRAM,
+     "move less data: block for the cache, fuse loops, use smaller types"},
+};
+
+static const struct finding flawed[] = {
+    [FLAW_SLOWED] = {.evidence = "counting slowed it, so its rates are only lower bounds",
+                     .advice = "get its true time from 'ucprof run --two-pass'"},
+    [FLAW_PARTLY_COUNTED] = {.evidence = "it was only partly counted",
+                             .advice = "see the warning on why counting stopped"},
+    [FLAW_ENCLOSES] = {.evidence = "most of its time is in nested regions",
+                       .advice = "look at their limits"},
+};
+static const struct finding unplaced = {
+    .evidence = "its time, FLOPs, traffic or roofs are unknown",
+    .advice = "profile it with UCPROF_COUNTERS=auto, and report with a machine profile"};
+static const struct finding unseen = {
+    .evidence = "it reaches no known roof, and its instructions, its cache traffic or the "
+                "machine's clock and latencies are unknown",
+    .advice = "profile it with UCPROF_COUNTERS=software, and report with a profile from "
+              "'ucprof bench'"};
+static const struct finding unexplained = {
+    .evidence = "it reaches no roof, and neither its # instructions a cycle nor its misses explain "
+                "its time",
+    .sign = SIGN_IPC,
+    .advice = "look for page faults on first touch, system calls, barriers and locks"};
+
+/* The first of equals. A rate of an unknown share never wins over a known one. */
+static const struct finding *nearest_roof(const double *value)
+{
+    const struct finding *nearest = roofs;
+    for (const struct finding *roof = roofs; roof < roofs + sizeof roofs / sizeof *roofs; roof++)
+        if (value[roof->sign] > 1.05 * fmax(0, value[nearest->sign]))
+            nearest = roof;
+    return nearest;
+}
+
+static const struct finding *team_finding(const double *value)
+{
+    if (value[SIGN_CALL_SECONDS] < short_call_seconds)
+        return &short_calls;
+    if (value[SIGN_CALL_SECONDS] < longest_forked_seconds &&
+        value[SIGN_FORK_JOIN] >= notable_fork_join)
+        return &fork_join;
+    /* Threads that saturate the memory between them gain nothing from a better balance. */
+    if (value[SIGN_DRAM] >= at_the_roof)
+        return NULL;
+    if (value[SIGN_IDLE_RANKS] >= notable_idling)
+        return &idle_ranks;
+    return value[SIGN_IDLE] >= notable_idling ? &idle_threads : NULL;
+}
+
+static bool waits_for_misses(const struct signs *signs, bool near_a_roof)
+{
+    const double *value = signs->value;
+    /* Misses can take far longer than the profile's, as when they miss the TLB too. */
+    double least = value[SIGN_IPC] < waiting_ipc ? least_in_flight / 4 : least_in_flight;
+    if (!(value[SIGN_IN_FLIGHT] >= least))
+        return false;
+    if (value[SIGN_OVERFETCH] >= scattered_overfetch)
+        return true;
+    /* A PMU does not tell how many bytes the loads and stores asked for. */
+    if (isnan(value[SIGN_OVERFETCH]) && !near_a_roof &&
+        value[SIGN_MISS_RATE] >= scattered_miss_rate)
+        return true;
+    /* Accesses that hit can hide a few misses from both tests. */
+    return value[SIGN_IN_FLIGHT] * signs->dram_wait_share >= least_in_flight &&
+           value[SIGN_IN_FLIGHT] <= most_dependent_in_flight && value[SIGN_IPC] < stalled_ipc;
+}
+
+static const struct finding *finding_below_the_roofs(const struct signs *signs)
+{
+    const double *value = signs->value;
+    const struct finding *roof = nearest_roof(value);
+    bool near_a_roof = value[roof->sign] >= near_the_roof;
+    if (waits_for_misses(signs, near_a_roof))
+        return &scattered;
+    /* Waiting at a barrier inside a region can pass for being busy. */
+    if (value[SIGN_UNEVEN_FLOPS] >= notable_idling)
+        return &uneven_flops;
+    if (near_a_roof)
+        return roof;
+    if (isnan(value[SIGN_FLOPS]) || isnan(value[SIGN_DRAM]))
+        return &unplaced;
+    if (value[SIGN_IPC] >= busy_ipc)
+        return &busy_core;
+    if (value[SIGN_OWN_WIDTHS] >= most_of_one_chain)
+        return &slow_arithmetic;
+    if (isnan(value[SIGN_IPC]) || isnan(value[SIGN_IN_FLIGHT]))
+        return &unseen;
+    return value[SIGN_IPC] < waiting_ipc ? &unexplained : &chains;
+}
+
+const struct finding *limit_find(const struct signs *signs, enum flaw flaw)
+{
+    const double *value = signs->value;
+    if (flaw == FLAW_ENCLOSES)
+        return &flawed[flaw];
+    const struct finding *team = flaw == FLAW_SLOWED ? NULL : team_finding(value);
+    if (team)
+        return team;
+    /* Even a lower bound can show that a roof is reached. */
+    const struct finding *roof = nearest_roof(value);
+    if (value[roof->sign] >= at_the_roof)
+        return roof;
+    return flaw == FLAW_NONE ? finding_below_the_roofs(signs) : &flawed[flaw];
+}

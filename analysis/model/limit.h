@@ -1,0 +1,40 @@
+/* Names what limits a region, by the rules of docs/limits.md. */
+#ifndef UCPROF_MODEL_LIMIT_H
+#define UCPROF_MODEL_LIMIT_H
+
+#include "analysis/model/signs.h"
+
+enum limit {
+    LIMIT_UNKNOWN,
+    LIMIT_COMPUTE,
+    LIMIT_DEPENDENCY,
+    LIMIT_CACHE_BANDWIDTH,
+    LIMIT_DRAM_BANDWIDTH,
+    LIMIT_MEMORY_LATENCY,
+    LIMIT_IMBALANCE,
+    LIMIT_OVERHEAD,
+    LIMITS,
+};
+
+/* NULL for the unknown one. */
+extern const char *const limit_keys[LIMITS];
+
+/* What is wrong with a region's figures, if anything. */
+enum flaw {
+    FLAW_NONE,
+    FLAW_SLOWED,         /* its time is an upper bound */
+    FLAW_PARTLY_COUNTED, /* its counts are lower bounds */
+    FLAW_ENCLOSES,       /* its time is mostly that of nested regions, whose counts it lacks */
+};
+
+struct finding {
+    enum limit limit;
+    const char *evidence; /* a clause, with the value of `sign` in place of a '#' */
+    enum sign sign;
+    const char *advice; /* a clause */
+};
+
+/* Never NULL: where the limit is unknown, it says why and how to learn it. */
+const struct finding *limit_find(const struct signs *signs, enum flaw flaw);
+
+#endif

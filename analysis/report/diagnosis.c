@@ -1,0 +1,91 @@
+#include "analysis/report/diagnosis.h"
+
+#include "analysis/memory.h"
+#include "analysis/report/report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void compare_threads(struct region_work *work, const struct figures *total)
+{
+    struct most_and_mean busy = {NAN, 0}, flops = {NAN, 0};
+    for (size_t i = 0; i < total->thread_count; i++) {
+        const struct thread_figures *thread = &total->by_thread[i];
+        busy.most = fmax(busy.most, thread->busy_seconds);
+        busy.mean += thread->busy_seconds / total->thread_count;
+        flops.most = fmax(flops.most, thread->flops);
+        flops.mean += thread->flops / total->thread_count;
+    }
+    work->busy_seconds = busy;
+    work->thread_flops = flops;
+}
+
+static struct region_work work_of(const struct report_region *region)
+{
+    const struct figures *total = &region->total;
+    struct region_work work = {
+        .hosts = region->ranks.hosts,
+        .host_threads = region->host_threads,
+        .seconds = region->seconds,
+        .flops = total->counts.flops,
+        .peak_gflops = region->position.peak_gflops,
+        .instructions = counts_instructions(&total->counts),
+        .cycles = total->hardware.cycles,
+        .calls = total->calls,
+        .call_seconds = timing_seconds(&total->timing),
+        .rank_seconds = {region->ranks.count > 1 ? region->ranks.seconds.most : NAN,
+                         region->ranks.seconds.mean},
+    };
+    memcpy(work.flops_by, total->counts.flops_by, sizeof work.flops_by);
+    memcpy(work.bytes, total->counts.bytes, sizeof work.bytes);
+    compare_threads(&work, total);
+    return work;
+}
+
+static enum flaw flaw_of(const struct report_region *region)
+{
+    if (report_mostly_encloses_others(region))
+        return FLAW_ENCLOSES;
+    if (region->time_source == TIME_INSTRUMENTED)
+        return FLAW_SLOWED;
+    return counts_partial(&region->total.counts) ? FLAW_PARTLY_COUNTED : FLAW_NONE;
+}
+
+struct diagnosis diagnose(const struct report_region *region, const struct machine *machine)
+{
+    struct region_work work = work_of(region);
+    struct signs signs = signs_of(&work, &region->roofs, machine ? machine->latency_ns : NULL);
+    enum flaw flaw = flaw_of(region);
+    return (struct diagnosis){signs, limit_find(&signs, flaw),
+                              flaw == FLAW_NONE ? classify(&signs) : NO_OPINION};
+}
+
+bool diagnosis_is_disputed(const struct diagnosis *diagnosis)
+{
+    enum limit found = diagnosis->finding->limit, learned = diagnosis->opinion.limit;
+    return found != LIMIT_UNKNOWN && learned != LIMIT_UNKNOWN && found != learned;
+}
+
+char *sign_text(const struct signs *signs, enum sign sign)
+{
+    double value = signs->value[sign];
+    if (sign_names[sign].unit == UNIT_SHARE)
+        return format_text("%.0f%%", 100 * value);
+    if (sign_names[sign].unit == UNIT_NUMBER)
+        return format_text("%.*f", value < 0.1 ? 3 : value < 10 ? 2 : 0, value);
+    if (value < 0.9995e-3)
+        return format_text("%.3g us", value * 1e6);
+    return value < 0.9995 ? format_text("%.3g ms", value * 1e3) : format_text("%.1f s", value);
+}
+
+char *diagnosis_evidence(const struct diagnosis *diagnosis)
+{
+    const char *words = diagnosis->finding->evidence, *mark = strchr(words, '#');
+    if (!mark)
+        return copy_text(words);
+    char *value = sign_text(&diagnosis->signs, diagnosis->finding->sign);
+    char *evidence = format_text("%.*s%s%s", (int)(mark - words), words, value, mark + 1);
+    free(value);
+    return evidence;
+}

@@ -1,0 +1,120 @@
+#!/usr/bin/env bats
+# Each region's limit in the reports, on constructed traces and on the recorded kernels.
+# The recorded machine has two cores at about 3 GHz, 100 GFLOP/s and DRAM of 45 to 65 GB/s.
+
+load helpers
+load profiling
+load traces
+
+setup() {
+    enter_sandbox
+    unset COLUMNS
+    MACHINE=$ROOT/scripts/classifier/machine.json
+}
+
+# Counts are those of each of two threads in a second. The chase misses every 150 ns.
+three_regions() {
+    build_traces <<'EOF'
+t = Trace("software", cpu="AMD EPYC, family 25, model 1")
+def run(name, seconds, *counts):
+    keys = (INSTRUCTIONS, DP_256, L1_BYTES, 22, 23, DRAM_BYTES)
+    region = t.region(name)
+    t.call(region, seconds, 2, {k: int(n * seconds) for k, n in zip(keys, counts)})
+    t.traffic(region, 0, 0, 0)
+run("chase", 3, 2e7, 0, 53e6, 427e6, 427e6, 427e6)
+run("dense", 2, 9e9, 45e9, 75e9, 15e9, 427e6, 427e6)
+run("<b>strided", 1, 2e9, 1e9, 14e9, 65e9, 65e9, 0)
+t.save("a")
+EOF
+}
+
+@test "JSON has the limit, its evidence, the advice and the second opinion" {
+    three_regions
+    make_report traces
+    region_has chase '.limit == "memory-latency" and .bound == "bandwidth"
+        and (.limit_evidence | test("scattered.* [01]\\.[0-9]+ in flight"))
+        and (.limit_advice | test("prefetch")) and .instructions == 12e7
+        and (.limit_signs | (.overfetch | within(1; 8.06)) and .idle_rank_share == null)
+        and (.second_opinion | .limit == "memory-latency" and .confidence > 0.9
+            and .disagrees == false and .fingerprint.size == "dram" and .fingerprint.distance <= 1)'
+    region_has dense '.limit == "compute" and .second_opinion.fingerprint.kernel == "matrix_product"'
+    report_has '.advice[0] | test("^chase, the longest region, is limited by memory-latency.*prefetch")'
+}
+
+@test "a latency-bound region gets a higher cap than a busy one with the same DRAM traffic" {
+    three_regions
+    make_report traces
+    region_has dense '.cap.ghz < 1.3 and .cap.curve[0].time_ratio < 1.05'
+    # From 2.2 to 1 GHz, half of a miss takes 2.2 times as long.
+    region_has chase '.cap.ghz > 1.9 and (.cap.curve[0].time_ratio | within(2; 1.6))'
+}
+
+@test "the text, the page and the CSV show the limit, and the first two flag a disagreement" {
+    three_regions
+    "$UCPROF" report --machine "$MACHINE" --region chase traces | tee chase.txt
+    grep -q '^Limit  *memory-latency: ' chase.txt
+    grep -q '^Advice .*order the data' chase.txt
+    grep -q 'Bytes fetched for one used  *8.06$' chase.txt
+    tr -s ' \n' ' ' <chase.txt | grep -q 'confidence, as the rules do. Its fingerprint is'
+
+    make_report traces
+    region_has '<b>strided' '.limit == "memory-latency" and .second_opinion.disagrees'
+    "$UCPROF" report --machine "$MACHINE" --region '<b>strided' traces | grep -q DISAGREES
+    "$UCPROF" report --machine "$MACHINE" --format html -o page.html traces
+    [[ $(grep -c "<p class='limit'><b>" page.html) == 3 ]]
+    [[ $(grep -c "class='warnings'><b>Second opinion.*DISAGREES" page.html) == 1 ]]
+    grep -q '<strong>memory-latency</strong><p>is the limit for 67%' page.html
+    "$UCPROF" report --machine "$MACHINE" --format csv traces | grep -q '^dense,.*,compute$'
+}
+
+@test "a slowed region, a nest and a region CSV below the roofs get no guess" {
+    build_traces <<'EOF'
+t = Trace("software")
+slowed, outer, inner = map(t.region, ["slowed", "outer", "inner"])
+t.call(slowed, 1, 2, {INSTRUCTIONS: 10**9, TRACED_INSTRUCTIONS: 10**9, DP_SCALAR: 10**8,
+                      SIMULATOR_NS: 3 * 10**8, TRACED_NS: 7 * 10**8, DRAM_BYTES: 10**6})
+t.call(inner, 1, 2, {INSTRUCTIONS: 10**9, DP_SCALAR: 10**8}, nested=True)
+t.event(0, outer * 8 + 1, t.now, SECOND, 0, {INSTRUCTIONS: 100})
+t.event(0, outer * 8, t.now, SECOND, 1)
+t.save("a")
+EOF
+    make_report traces
+    region_has slowed '.source.seconds == "instrumented" and .limit == null
+        and .second_opinion == null and (.limit_advice | test("two-pass"))'
+    region_has outer '.limit == null and .second_opinion == null and (.limit_evidence | test("nested"))'
+    "$UCPROF" report --machine "$MACHINE" --region slowed traces >slowed.txt
+    grep -q '^Limit  *unknown: counting slowed it' slowed.txt
+    [[ $(grep -c '^Evidence' slowed.txt) == 0 ]]
+
+    printf 'name,threads,seconds,flops,dram_bytes\nfar,2,1,1e9,1e9\nnear,2,1,1e9,50e9\n' >regions.csv
+    make_report regions.csv
+    region_has far '.limit == null and .second_opinion == null'
+    region_has near '.limit == "dram-bandwidth" and .second_opinion == null'
+}
+
+@test "times alone show imbalance and overhead" {
+    build_traces <<'EOF'
+t = Trace("none")
+uneven, brief, even = map(t.region, ["uneven", "brief", "even"])
+t.wait(1)
+t.event(0, uneven * 8 + 1, t.now, SECOND, 0)
+t.event(1, uneven * 8 + 1, t.now, SECOND // 5, 1)
+t.event(0, uneven * 8, t.now, SECOND, 2)
+t.call(brief, 1e-6)
+t.call(even, 0.5)
+t.save("a")
+EOF
+    make_report traces
+    region_has uneven '.limit == "imbalance" and (.limit_evidence | test("40% less"))'
+    region_has brief '.limit == "overhead" and .limit_evidence == "a call takes only 1 us"'
+    region_has even '.limit == null and .instructions == null'
+}
+
+@test "the rules find each limit of the recorded kernels, and the model is made from those" {
+    PYTHONPATH=$ROOT/tests python3 -B "$ROOT/scripts/classifier/replay.py" "$UCPROF" >report.json
+    from_report '[.[].row.kernel] | unique | length >= 40'
+    from_report 'group_by(.row.label) | length == 7
+        and all((map(select(.limit == .row.label)) | length) >= 0.8 * length)'
+    # A change to the signs or to the data set needs `make classifier`.
+    from_report 'all(.second_opinion.fingerprint | . != null and .distance < 0.01)'
+}

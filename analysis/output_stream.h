@@ -1,15 +1,16 @@
-/* Output of any size that replaces its file only when it is whole. */
+/* Takes a command's result to its file or to standard output, and its warnings to stderr. */
 #ifndef UCPROF_ANALYSIS_OUTPUT_STREAM_H
 #define UCPROF_ANALYSIS_OUTPUT_STREAM_H
 
-#include "preload/platform/failure.h"
+#include "analysis/text_list.h"
+#include "microbench/save_text.h"
 
-#include <stdio.h>
+/* False for NULL, "-" and /dev/stdout. */
+bool output_is_file(const char *path);
 
-/* Returns 0, or -errno with the failure filled in. */
-typedef int output_writer(FILE *out, const void *subject, struct failure *failure);
-
-/* A path of NULL or "-" is standard output. Says what went wrong, and returns an exit status. */
+/* Says what went wrong, and returns an exit status. */
 int output_stream(const char *path, output_writer *write, const void *subject);
+
+void print_warning_list(const struct text_list *warnings);
 
 #endif

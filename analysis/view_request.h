@@ -1,4 +1,4 @@
-/* What the commands that build on reports share: options, and the way to their output. */
+/* The options of the commands that build on reports. */
 #ifndef UCPROF_ANALYSIS_VIEW_REQUEST_H
 #define UCPROF_ANALYSIS_VIEW_REQUEST_H
 
@@ -32,10 +32,5 @@ struct view_request {
 
 /* As report_request_take, with -o and the formats above. */
 int view_request_take(struct view_request *request, const char *command, int option, char **argv);
-
-/* Reads a finite number that is not negative, which `unit` may follow. */
-bool parse_amount(const char *text, const char *unit, double *amount);
-
-void print_warning_list(const struct text_list *warnings);
 
 #endif

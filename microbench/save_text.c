@@ -14,15 +14,34 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int write_and_close(int file, const char *text)
+struct content {
+    output_writer *write;
+    const void *subject;
+    struct failure failure; /* empty unless the writer gave up */
+};
+
+static int write_text(FILE *out, const void *text, struct failure *failure)
+{
+    (void)failure;
+    fputs(text, out);
+    return 0;
+}
+
+static int write_and_close(int file, struct content *content)
 {
     if (file < 0)
         return -errno;
-    int result = dprintf(file, "%s", text) < 0 ? -errno : 0;
-    return close(file) < 0 && result == 0 ? -errno : result;
+    FILE *out = fdopen(file, "w");
+    if (!out) {
+        close(file);
+        return -ENOMEM;
+    }
+    int result = content->write(out, content->subject, &content->failure);
+    bool is_whole = !ferror(out);
+    return (fclose(out) != 0 || !is_whole) && result == 0 ? -(errno ?: EIO) : result;
 }
 
-int save_text_at(int folder, const char *name, const char *text)
+static int replace_at(int folder, const char *name, struct content *content)
 {
     char temporary[PATH_MAX];
     if (snprintf(temporary, sizeof temporary, "%s.%d.%" PRIx64, name, getpid(), clock_now_ns()) >=
@@ -31,7 +50,7 @@ int save_text_at(int folder, const char *name, const char *text)
     int file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return -errno;
-    int result = write_and_close(file, text);
+    int result = write_and_close(file, content);
     if (result == 0 && renameat(folder, temporary, folder, name) < 0)
         result = -errno;
     if (result < 0)
@@ -64,15 +83,37 @@ static int foresee_error(const char *path)
     return replaceable && access(dirname(target), W_OK | X_OK) < 0 ? -errno : 0;
 }
 
-int save_text(const char *path, const char *text)
+static int save(const char *path, struct content *content)
 {
     char target[PATH_MAX];
     struct stat old;
     if (!find_replaceable(path, target, &old))
-        return write_and_close(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666), text);
-    int result = save_text_at(AT_FDCWD, target, text);
+        return write_and_close(open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666),
+                               content);
+    int result = replace_at(AT_FDCWD, target, content);
     if (result == 0 && S_ISREG(old.st_mode))
         chmod(target, old.st_mode & ACCESSPERMS);
+    return result;
+}
+
+int save_text_at(int folder, const char *name, const char *text)
+{
+    return replace_at(folder, name, &(struct content){.write = write_text, .subject = text});
+}
+
+int save_text(const char *path, const char *text)
+{
+    return save(path, &(struct content){.write = write_text, .subject = text});
+}
+
+int save_output(const char *path, output_writer *write, const void *subject,
+                struct failure *failure)
+{
+    struct content content = {.write = write, .subject = subject};
+    int result = save(path, &content);
+    if (result < 0 && !*content.failure.text)
+        return fail_to_save(failure, path, -result);
+    *failure = content.failure;
     return result;
 }
 

@@ -5,12 +5,20 @@
 #include "preload/platform/failure.h"
 
 #include <stdbool.h>
+#include <stdio.h>
 
 /* Replaces a folder's entry. A symbolic link in its place is replaced, not followed. */
 int save_text_at(int folder, const char *name, const char *text);
 
 /* For a path that the user chose: follows links, and writes straight to a device or pipe. */
 int save_text(const char *path, const char *text);
+
+/* Returns 0, or -errno with the failure filled in. It need not check its writes. */
+typedef int output_writer(FILE *out, const void *subject, struct failure *failure);
+
+/* As save_text, for output of any size. */
+int save_output(const char *path, output_writer *write, const void *subject,
+                struct failure *failure);
 
 /* Foresees the errors of save_text, for a caller with long work to do first. */
 int save_text_check(const char *path, struct failure *failure);

@@ -1,4 +1,5 @@
 #include "analysis/commands/command.h"
+#include "analysis/commands/options.h"
 #include "analysis/measure_aloud.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
@@ -10,7 +11,6 @@
 #include "preload/platform/clock.h"
 #include "preload/platform/printable.h"
 
-#include <ctype.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
@@ -51,10 +51,10 @@ struct request {
 
 static bool parse_threads(const char *text, unsigned *threads)
 {
-    char *end;
-    unsigned long number = strtoul(text, &end, 10);
+    unsigned long number;
+    bool is_whole = parse_whole_number(text, &number);
     *threads = number;
-    return isdigit((unsigned char)*text) && !*end && number > 0 && number == *threads;
+    return is_whole && number > 0 && number == *threads;
 }
 
 static bool is_standard_output(const char *path)

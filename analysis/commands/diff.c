@@ -4,6 +4,7 @@
 #include "analysis/diff/wording.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
+#include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
 #include "analysis/view_request.h"
 
@@ -44,14 +45,6 @@ struct diff_request {
     double limit, least_share; /* the limit is NAN when not given */
 };
 
-static int take_share(const char *option, const char *text, double *share)
-{
-    if (!parse_amount(text, "%", share))
-        return message_usage("diff", "%s takes a percentage such as 2.5, not '%s'", option, text);
-    *share /= 100;
-    return EXIT_DONE;
-}
-
 static int take_option(struct diff_request *request, int option, char **argv)
 {
     switch (option) {
@@ -62,9 +55,9 @@ static int take_option(struct diff_request *request, int option, char **argv)
         request->metrics = optarg;
         return EXIT_DONE;
     case OPTION_FAIL_ABOVE:
-        return take_share("--fail-above", optarg, &request->limit);
+        return take_percentage("diff", "--fail-above", optarg, &request->limit);
     case OPTION_MIN_SHARE:
-        return take_share("--min-share", optarg, &request->least_share);
+        return take_percentage("diff", "--min-share", optarg, &request->least_share);
     default:
         return view_request_take(&request->view, "diff", option, argv);
     }
@@ -79,7 +72,7 @@ static int take_metric(struct gate *gate, char *item, double common_limit)
         if (strcasecmp(name, metric_names[metric].key) != 0)
             continue;
         if (item)
-            return take_share("--metrics", item, &gate->limits[metric]);
+            return take_percentage("diff", "--metrics", item, &gate->limits[metric]);
         gate->limits[metric] = common_limit;
         return isnan(common_limit)
                    ? message_usage("diff", "%s has no limit; add --fail-above PERCENT", name)

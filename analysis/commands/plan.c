@@ -1,10 +1,9 @@
 #include "analysis/commands/command.h"
 #include "analysis/message.h"
+#include "analysis/output_stream.h"
 #include "analysis/plan/draft.h"
 #include "analysis/plan/print.h"
 #include "analysis/report/deliver.h"
-
-#include <string.h>
 
 static const char help[] =
     "Usage: ucprof plan [OPTION]... -o FILE PATH...\n"
@@ -63,7 +62,7 @@ static int make_plan(struct draft *draft, struct report_request request)
     request.print = print_plan_file;
     if (report_publish(report, &request) != EXIT_DONE)
         return EXIT_FAILED;
-    FILE *out = report_goes_to_file(&request) ? stdout : stderr;
+    FILE *out = output_is_file(request.output) ? stdout : stderr;
     if (as_json)
         print_plan_summary_json(out, report);
     else

@@ -4,13 +4,11 @@
 #include "analysis/report/deliver.h"
 #include "analysis/run/diagnosis.h"
 #include "analysis/run/environment.h"
-#include "analysis/run/launch.h"
-#include "analysis/run/run_folder.h"
+#include "analysis/run/passes.h"
 #include "analysis/run/verify.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char help[] =
     "Usage: ucprof run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
@@ -114,21 +112,9 @@ static struct launch_result run_twice(char **command, const struct run_folder *f
 {
     const char *wanted = setting_or("UCPROF_COUNTERS", "none");
     char *counters = copy_text(strcmp(wanted, "none") == 0 ? "auto" : wanted);
-    off_t input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
-    message("pass 1 of 2: timing");
-    environment_set("UCPROF_COUNTERS", "none");
-    struct launch_result result = launch(command);
-    if (!result.interrupted && run_folder_has_traces(folder)) {
-        message("pass 2 of 2: counting");
-        if (input_start >= 0)
-            lseek(STDIN_FILENO, input_start, SEEK_SET);
-        environment_set("UCPROF_COUNTERS", counters);
-        if (!setting_or("UCPROF_SAMPLING", NULL))
-            environment_set("UCPROF_SAMPLING", "sets");
-        int first_status = result.status;
-        result = launch(command);
-        result.status = result.status ?: first_status;
-    }
+    struct passes passes = {
+        .counters = counters, .input_start = input_position(), .are_announced = true};
+    struct launch_result result = launch_passes(&passes, command, folder);
     free(counters);
     return result;
 }

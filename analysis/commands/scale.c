@@ -1,6 +1,7 @@
 #include "analysis/commands/command.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
+#include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
 #include "analysis/scale/launcher.h"
 #include "analysis/scale/print.h"

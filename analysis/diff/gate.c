@@ -23,8 +23,8 @@ static bool differ(const char *one, const char *other)
 static const char *flaw_of(const struct snapshot_region *region, enum metric metric)
 {
     if (isnan(region->values[metric]))
-        return "the figure is unknown; profile with UCPROF_COUNTERS=software and keep the run with "
-               "--save, or choose other --metrics";
+        return "the figure is unknown; profile with UCPROF_COUNTERS=software, or choose other "
+               "--metrics";
     if (metric != METRIC_TIME)
         return region->partial ? "it is only partly counted; 'ucprof report' says why" : NULL;
     if (differ(region->time_source, time_source_keys[TIME_MEASURED]) &&

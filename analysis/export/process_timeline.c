@@ -1,6 +1,5 @@
 #include "analysis/export/process_timeline.h"
 
-#include "analysis/export/cap_switches.h"
 #include "analysis/formats/wording.h"
 #include "analysis/memory.h"
 #include "analysis/trace/walk.h"
@@ -35,7 +34,7 @@ struct timeline {
     struct region_plan *regions;
     bool *is_named; /* by track */
     struct rate_track rates[RATES];
-    bool has_uncounted, has_controllers, has_applied_caps;
+    bool has_uncounted, has_controllers;
     double earlier_cap_ghz; /* applied before the range, and not yet written */
     char *quoted_cap_name;
     double cap_ghz; /* the last one written */
@@ -289,27 +288,17 @@ static void flush_earlier_cap(struct timeline *timeline)
     timeline->earlier_cap_ghz = NAN;
 }
 
-static void visit_cap(void *context, double ns, double ghz)
+static void visit_cap(void *context, const struct trace_cap *cap)
 {
     struct timeline *timeline = context;
-    ns += timeline->process->offset_ns;
-    timeline->has_applied_caps = true;
+    double ns = timeline->process->offset_ns + (double)cap->time_ns;
+    double ghz = (double)cap->max_khz / 1e6;
     if (ns < timeline->options->range.start) {
         timeline->earlier_cap_ghz = ghz;
     } else if (ns < timeline->options->range.end) {
         flush_earlier_cap(timeline);
         write_applied_cap(timeline, ns, ghz);
     }
-}
-
-/* The recommended caps only stand in where no plan was applied. */
-static void write_caps(struct timeline *timeline, FILE *file, const struct report *report)
-{
-    timeline->earlier_cap_ghz = NAN;
-    cap_switches_read(file, visit_cap, timeline);
-    flush_earlier_cap(timeline);
-    if (!timeline->has_applied_caps)
-        timeline->quoted_cap_name = quote_cap_name(report);
 }
 
 static void prepare(struct timeline *timeline, const struct report *report)
@@ -321,6 +310,9 @@ static void prepare(struct timeline *timeline, const struct report *report)
                            fmin(range.end, process->offset_ns + (double)summary->length_ns)};
     for (size_t rate = 0; rate < RATES; rate++)
         timeline->rates[rate] = rate_track_new(covered);
+    timeline->earlier_cap_ghz = NAN;
+    /* The recommended caps only stand in where no plan was applied. */
+    timeline->quoted_cap_name = summary->has_caps ? NULL : quote_cap_name(report);
     timeline->is_named = allocate_zeroed(2 * TRACE_THREADS_MAX + 1, sizeof(bool));
     timeline->regions = allocate_zeroed(summary->region_count, sizeof *timeline->regions);
     for (size_t i = 0; i < summary->region_count; i++)
@@ -344,7 +336,8 @@ int process_timeline_write(struct event_writer *writer, const struct timeline_pr
                            const struct report *report, const struct timeline_options *options,
                            struct failure *failure)
 {
-    static const struct trace_visitor visitor = {.event = visit_event, .progress = visit_progress};
+    static const struct trace_visitor visitor = {
+        .event = visit_event, .progress = visit_progress, .cap = visit_cap};
     FILE *file = fopen(process->path, "re");
     if (!file)
         return fail(failure, errno, "cannot read %s again: %s; export once the run has ended",
@@ -353,11 +346,10 @@ int process_timeline_write(struct event_writer *writer, const struct timeline_pr
     struct trace_ending ending;
     prepare(&timeline, report);
     name_process(writer, process->summary);
-    write_caps(&timeline, file, report);
-    rewind(file);
     int result = trace_read(file, process->path, &visitor, &timeline, &ending, failure);
     for (size_t i = 0; i < timeline.open_count; i++)
         write_event(&timeline, &timeline.open_calls[i], true);
+    flush_earlier_cap(&timeline);
     write_rates(&timeline);
     release(&timeline);
     fclose(file);

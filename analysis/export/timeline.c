@@ -7,7 +7,6 @@
 #include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
 #include "analysis/trace/walk.h"
-#include "analysis/view_request.h"
 #include "preload/platform/clock.h"
 
 #include <errno.h>

@@ -4,7 +4,6 @@
 #include "analysis/order.h"
 #include "analysis/plan/costs.h"
 #include "analysis/plan/sequence.h"
-#include "analysis/trace/folder.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,16 +12,6 @@
 
 /* Assumed lost at a switch: about the delay before a Sapphire Rapids uncore follows a write. */
 static const double switch_seconds = 0.5e-3;
-
-static void read_path(struct draft *draft, const char *path)
-{
-    struct text_list traces = {0};
-    if (trace_folder_list(path, &traces) < 0)
-        sequence_read(draft, path);
-    for (size_t i = 0; i < traces.count; i++)
-        sequence_read(draft, traces.items[i]);
-    text_list_free(&traces);
-}
 
 static int compare_lines(const void *one, const void *other)
 {
@@ -81,7 +70,7 @@ int draft_make(struct draft *draft, const struct text_list *paths, struct failur
     };
     problem->parts = parts_of_report(report, &problem->part_count);
     for (size_t i = 0; i < paths->count; i++)
-        read_path(draft, paths->items[i]);
+        sequence_read(draft, paths->items[i]);
     if (problem->step_count == 0) {
         settle_for_single_cap(draft);
         return 0;

@@ -1,13 +1,12 @@
 #include "analysis/plan/sequence.h"
 
 #include "analysis/memory.h"
-#include "analysis/trace/summary.h"
+#include "analysis/trace/walk.h"
 #include "preload/platform/clock.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum {
     /* Calls within one grain of time are summed by part, which bounds the number of steps. */
@@ -84,9 +83,12 @@ static void visit_info(void *context, const char *key, const char *value)
                       reading->path, value);
 }
 
-static void add_steps(struct reading *reading, FILE *file, uint64_t length_ns)
+static void add_steps(struct reading *reading, uint64_t length_ns)
 {
     static const struct trace_visitor visitor = {.info = visit_info, .event = visit_event};
+    FILE *file = trace_open_again(reading->path);
+    if (!file)
+        return;
     const struct plan_problem *problem = &reading->draft->problem;
     reading->serial_part = problem->part_count - 1;
     reading->grain_start = problem->step_count;
@@ -95,8 +97,8 @@ static void add_steps(struct reading *reading, FILE *file, uint64_t length_ns)
     reading->last_step = allocate_zeroed(problem->part_count, sizeof *reading->last_step);
     struct trace_ending ending;
     struct failure failure;
-    rewind(file);
     trace_read(file, reading->path, &visitor, reading, &ending, &failure);
+    fclose(file);
     add_serial_until(reading, length_ns);
     free(reading->last_step);
 }
@@ -117,11 +119,9 @@ static struct entry add_entry(struct draft *draft, const struct trace_summary *s
 {
     const struct report *report = &draft->report;
     const struct trace_region *entry = &traced->entry;
-    struct trace_module module = {summary->module_paths.items[entry->module],
-                                  summary->module_build_ids.items[entry->module]};
-    uint64_t started_ns = strtoull(summary->info[INFO_STARTED], NULL, 10);
-    const struct construct *construct = catalog_construct(
-        report->catalog, catalog_find(report->catalog, &module, entry, started_ns));
+    struct trace_module module = summary_module(summary, traced);
+    const struct construct *construct =
+        catalog_construct(report->catalog, summary_construct(summary, traced, report->catalog));
     for (size_t i = 0; i < report->region_count; i++) {
         const struct figures *total = &report->regions[i].total;
         if (report->regions[i].construct != construct)
@@ -135,9 +135,9 @@ static struct entry add_entry(struct draft *draft, const struct trace_summary *s
     return (struct entry){0};
 }
 
-static void read_summarized(struct draft *draft, const struct trace_summary *summary, FILE *file,
-                            const char *path)
+static void read_trace(void *context, const char *path, const struct trace_summary *summary)
 {
+    struct draft *draft = context;
     struct reading reading = {
         .draft = draft,
         .path = path,
@@ -149,21 +149,11 @@ static void read_summarized(struct draft *draft, const struct trace_summary *sum
         if (summary->regions[i].top_level_ns > 0)
             reading.entries[i] = add_entry(draft, summary, &summary->regions[i]);
     if (draft->problem.step_count < ENOUGH_STEPS || draft->line_count > known_lines)
-        add_steps(&reading, file, summary->length_ns);
+        add_steps(&reading, summary->length_ns);
     free(reading.entries);
 }
 
 void sequence_read(struct draft *draft, const char *path)
 {
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    if (!file)
-        return;
-    struct trace_summary summary;
-    struct failure failure;
-    if (trace_summarize(&summary, file, path, &failure) == 0) {
-        read_summarized(draft, &summary, file, path);
-        trace_summary_free(&summary);
-    }
-    fclose(file);
+    trace_walk(path, read_trace, draft);
 }

@@ -4,7 +4,7 @@
 
 #include "analysis/plan/draft.h"
 
-/* Adds the trace's lines and steps. What is no trace adds nothing; the report has dealt with it. */
+/* Adds the lines and steps of a trace or a folder. What is no trace adds nothing. */
 void sequence_read(struct draft *draft, const char *path);
 
 #endif

@@ -1,25 +1,12 @@
 #include "analysis/report/deliver.h"
 
 #include "analysis/commands/command.h"
-#include "analysis/memory.h"
 #include "analysis/message.h"
+#include "analysis/output_stream.h"
 #include "analysis/report/machine_choice.h"
 #include "analysis/trace/folder.h"
-#include "microbench/save_text.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-
-enum {
-    PRINTED_WARNINGS_MAX = 20
-};
-
-static bool goes_to_file(const struct report_request *request)
-{
-    return request->output && strcmp(request->output, "-") != 0 &&
-           strcmp(request->output, "/dev/stdout") != 0;
-}
 
 static bool is_same_file(const char *one, const char *other)
 {
@@ -42,12 +29,12 @@ int report_check_request(const struct report_request *request)
 {
     struct machine machine;
     struct failure failure;
-    if (goes_to_file(request) && would_replace_input(request))
+    if (output_is_file(request->output) && would_replace_input(request))
         return message_failed(
             "%s is the name of a trace or of an input; write the report to another file",
             request->output);
     if ((request->machine_name && machine_by_name(&machine, request->machine_name, &failure) < 0) ||
-        (goes_to_file(request) && save_text_check(request->output, &failure) < 0))
+        (output_is_file(request->output) && save_text_check(request->output, &failure) < 0))
         return message_failed("%s", failure.text);
     return EXIT_DONE;
 }
@@ -75,35 +62,21 @@ int report_build(struct report *report, const struct report_request *request)
     return build(report, request, &failure) < 0 ? message_failed("%s", failure.text) : EXIT_DONE;
 }
 
-static int save(const struct report *report, const struct report_request *request,
-                struct failure *failure)
-{
-    char *text;
-    size_t size;
-    FILE *out = must_have(open_memstream(&text, &size));
-    request->print(out, report, &request->print_options);
-    must_have(!ferror(out) && fclose(out) == 0 ? text : NULL);
-    int result = save_text(request->output, text);
-    free(text);
-    return result < 0 ? fail_to_save(failure, request->output, -result) : 0;
-}
+struct publication {
+    const struct report *report;
+    const struct report_request *request;
+};
 
-static void print_warnings(const struct text_list *warnings)
+static int write_report(FILE *out, const void *subject, struct failure *failure)
 {
-    for (size_t i = 0; i < warnings->count && i < PRINTED_WARNINGS_MAX; i++)
-        message("warning: %s", warnings->items[i]);
-    if (warnings->count > PRINTED_WARNINGS_MAX)
-        message("and %zu more warnings; '--format json' lists them all",
-                warnings->count - PRINTED_WARNINGS_MAX);
+    (void)failure;
+    const struct publication *publication = subject;
+    publication->request->print(out, publication->report, &publication->request->print_options);
+    return 0;
 }
 
 int report_publish(const struct report *report, const struct report_request *request)
 {
-    struct failure failure;
-    print_warnings(&report->warnings);
-    if (!goes_to_file(request))
-        request->print(stdout, report, &request->print_options);
-    else if (save(report, request, &failure) < 0)
-        return message_failed("%s", failure.text);
-    return EXIT_DONE;
+    print_warning_list(&report->warnings);
+    return output_stream(request->output, write_report, &(struct publication){report, request});
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/memory.h"
 #include "analysis/order.h"
+#include "analysis/trace/walk.h"
 #include "preload/platform/clock.h"
 #include "preload/platform/sysfs.h"
 
@@ -25,7 +26,7 @@ static bool is(const char *source, const char *name)
 
 static const char *keep_source(struct text_list *labels, const char *source)
 {
-    if (!*source || is(source, "none"))
+    if (!source)
         return NULL;
     size_t position = text_list_intern(labels, source);
     return labels->items[position];
@@ -217,8 +218,8 @@ static void merge_regions(struct process *process)
 void process_from_trace(struct process *process, const struct trace_summary *summary,
                         struct catalog *catalog, struct text_list *labels)
 {
-    struct sources sources = {keep_source(labels, summary->info[INFO_FLOPS_SOURCE]),
-                              keep_source(labels, summary->info[INFO_BYTES_SOURCE]),
+    struct sources sources = {keep_source(labels, summary_source(summary, INFO_FLOPS_SOURCE)),
+                              keep_source(labels, summary_source(summary, INFO_BYTES_SOURCE)),
                               *summary->info[INFO_PMU_PRESET] != '\0'};
     *process = describe(summary);
     process->counted = sources.flops || sources.bytes || sources.by_coverage;
@@ -227,12 +228,10 @@ void process_from_trace(struct process *process, const struct trace_summary *sum
     double outside_ns = (double)summary->length_ns;
     for (size_t i = 0; i < summary->region_count; i++) {
         const struct summary_region *region = &summary->regions[i];
-        if (region->calls == 0 && region->thread_count == 0)
+        if (!summary_region_ran(region))
             continue;
-        struct trace_module module = {summary->module_paths.items[region->entry.module],
-                                      summary->module_build_ids.items[region->entry.module]};
         *APPEND(process->regions, process->region_count) = (struct process_region){
-            catalog_find(catalog, &module, &region->entry, process->started_ns),
+            summary_construct(summary, region, catalog),
             figures_of(region, sources, hardware_figures_of(summary, region, labels))};
         process->counted |= region->counters[TRACE_CONTROLLER_NS] > 0;
         outside_ns -= region->top_level_ns;

@@ -4,10 +4,6 @@
 #include "analysis/message.h"
 #include "preload/platform/array.h"
 
-#include <ctype.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
 static const struct {
@@ -46,50 +42,12 @@ static int take_format(struct report_request *request, const char *command, cons
     return message_usage(command, "--format takes text, json, csv, html or svg, not '%s'", text);
 }
 
-/* Returns the word's place in the list, or -1. */
-static int find_word(const char *const *words, size_t count, const char *text)
+static int take_top(struct report_request *request, const char *command)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strcasecmp(text, words[i]) == 0)
-            return (int)i;
-    return -1;
-}
-
-static int take_objective(struct report_request *request, const char *command, const char *text)
-{
-    int objective = find_word(objectives, ARRAY_LENGTH(objectives), text);
-    if (objective < 0)
-        return message_usage(command, "--objective takes edp, energy or time, not '%s'", text);
-    request->policy.objective = objective;
-    return EXIT_DONE;
-}
-
-static int take_model(struct report_request *request, const char *command, const char *text)
-{
-    int form = find_word(models, ARRAY_LENGTH(models), text);
-    if (form < 0)
-        return message_usage(command, "--model takes knee or polyufc, not '%s'", text);
-    request->policy.form = form;
-    return EXIT_DONE;
-}
-
-static int take_slowdown(struct report_request *request, const char *command, const char *text)
-{
-    char *end;
-    double percent = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(percent) || percent < 0)
-        return message_usage(command, "--max-slowdown takes a percentage such as 2.5, not '%s'",
-                             text);
-    request->policy.max_slowdown = percent / 100;
-    return EXIT_DONE;
-}
-
-static int take_top(struct report_request *request, const char *command, const char *text)
-{
-    char *end;
-    request->print_options.top = strtoul(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end)
-        return message_usage(command, "--top takes a whole number, not '%s'", text);
+    unsigned long top;
+    if (!parse_whole_number(optarg, &top))
+        return message_usage(command, "--top takes a whole number, not '%s'", optarg);
+    request->print_options.top = top;
     return EXIT_DONE;
 }
 
@@ -106,34 +64,17 @@ int report_request_take(struct report_request *request, const char *command, int
     case OPTION_FORMAT:
         return take_format(request, command, optarg);
     case OPTION_OBJECTIVE:
-        return take_objective(request, command, optarg);
+        return take_choice(command, "--objective", objectives, ARRAY_LENGTH(objectives),
+                           &request->policy.objective);
     case OPTION_MAX_SLOWDOWN:
-        return take_slowdown(request, command, optarg);
+        return take_percentage(command, "--max-slowdown", optarg, &request->policy.max_slowdown);
     case OPTION_MODEL:
-        return take_model(request, command, optarg);
+        return take_choice(command, "--model", models, ARRAY_LENGTH(models), &request->policy.form);
     case OPTION_TOP:
-        return take_top(request, command, optarg);
+        return take_top(request, command);
     default:
         return message_bad_option(command, option, argv);
     }
-}
-
-int take_whole_number(const char *command, const char *option, unsigned least, unsigned most,
-                      unsigned *number)
-{
-    char *end;
-    unsigned long value = strtoul(optarg, &end, 10);
-    if (!isdigit((unsigned char)*optarg) || *end || value < least || value > most)
-        return message_usage(command, "%s takes a whole number from %u to %u, not '%s'", option,
-                             least, most, optarg);
-    *number = value;
-    return EXIT_DONE;
-}
-
-bool report_goes_to_file(const struct report_request *request)
-{
-    return request->output && strcmp(request->output, "-") != 0 &&
-           strcmp(request->output, "/dev/stdout") != 0;
 }
 
 bool report_is_text_or_json(const struct report_request *request)

@@ -2,6 +2,7 @@
 #ifndef UCPROF_ANALYSIS_REPORT_REQUEST_H
 #define UCPROF_ANALYSIS_REPORT_REQUEST_H
 
+#include "analysis/commands/options.h"
 #include "analysis/formats/formats.h"
 
 #include <getopt.h>
@@ -54,11 +55,6 @@ struct report_request report_request_defaults(void);
 int report_request_take(struct report_request *request, const char *command, int option,
                         char **argv);
 
-/* Takes optarg for an option of a command's own. Returns EXIT_DONE or EXIT_USAGE. */
-int take_whole_number(const char *command, const char *option, unsigned least, unsigned most,
-                      unsigned *number);
-
-bool report_goes_to_file(const struct report_request *request);
 bool report_is_text_or_json(const struct report_request *request);
 
 #endif

@@ -118,3 +118,14 @@ struct launch_result launch(char *const *command)
     restore_signals(&before);
     return result;
 }
+
+off_t input_position(void)
+{
+    return lseek(STDIN_FILENO, 0, SEEK_CUR);
+}
+
+void input_rewind(off_t position)
+{
+    if (position >= 0)
+        lseek(STDIN_FILENO, position, SEEK_SET);
+}

@@ -3,6 +3,7 @@
 #define UCPROF_ANALYSIS_RUN_LAUNCH_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 struct launch_result {
     bool started;     /* else one line has said why */
@@ -11,5 +12,9 @@ struct launch_result {
 };
 
 struct launch_result launch(char *const *command);
+
+/* So that several runs read the same standard input. A pipe has no position, and stays as it is. */
+off_t input_position(void);
+void input_rewind(off_t position);
 
 #endif

@@ -3,11 +3,11 @@
 #include "analysis/commands/command.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
+#include "analysis/output_stream.h"
 #include "analysis/run/environment.h"
 #include "analysis/run/launch.h"
 #include "analysis/run/run_folder.h"
 #include "analysis/trace/reader.h"
-#include "microbench/save_text.h"
 #include "preload/platform/energy.h"
 #include "preload/platform/futex.h"
 
@@ -59,8 +59,7 @@ static double joules_now(struct session *session)
 
 static int measure(struct session *session, double samples[QUANTITIES][VERIFY_MOST_PAIRS])
 {
-    if (session->input_start >= 0)
-        lseek(STDIN_FILENO, session->input_start, SEEK_SET);
+    input_rewind(session->input_start);
     double joules = joules_now(session);
     uint64_t start_ns = clock_now_ns();
     struct launch_result result = launch(session->request->command);
@@ -157,23 +156,13 @@ static int run_pairs(struct session *session)
     return status;
 }
 
-static int publish(const struct verdict *verdict, const struct report_request *request)
+static int write_verdict(FILE *out, const void *subject, struct failure *failure)
 {
-    char *text;
-    size_t size;
-    FILE *out = must_have(open_memstream(&text, &size));
-    (request->print == print_json_report ? verdict_print_json : verdict_print_text)(out, verdict);
-    must_have(fclose(out) == 0 ? text : NULL);
-    int result = 0;
-    if (report_goes_to_file(request))
-        result = save_text(request->output, text);
-    else
-        fputs(text, stdout);
-    free(text);
-    struct failure failure;
-    if (result < 0 && fail_to_save(&failure, request->output, -result) < 0)
-        return message_failed("%s", failure.text);
-    return EXIT_DONE;
+    (void)failure;
+    const struct session *session = subject;
+    bool as_json = session->request->report->print == print_json_report;
+    (as_json ? verdict_print_json : verdict_print_text)(out, &session->verdict);
+    return 0;
 }
 
 int verify(const struct verify_request *request)
@@ -181,14 +170,15 @@ int verify(const struct verify_request *request)
     struct session *session = allocate_zeroed(1, sizeof *session);
     session->request = request;
     session->verdict.plan = request->plan;
-    session->input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    session->input_start = input_position();
     for (char **entry = environ; *entry; entry++)
         text_list_add(&session->plain_environment, "%s", *entry);
     if (energy_open(&session->meter, &session->no_energy) < 0)
         session->verdict.why_no_energy = session->no_energy.text;
     start_reader(session);
 
-    int status = run_pairs(session) ?: publish(&session->verdict, request->report);
+    int status =
+        run_pairs(session) ?: output_stream(request->report->output, write_verdict, session);
 
     futex_advance(&session->over);
     pthread_join(session->reader, NULL);

@@ -5,8 +5,7 @@
 #include "analysis/message.h"
 #include "analysis/run/diagnosis.h"
 #include "analysis/run/environment.h"
-#include "analysis/run/launch.h"
-#include "analysis/run/run_folder.h"
+#include "analysis/run/passes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,8 +26,7 @@ enum {
 struct session {
     const struct sweep_plan *plan;
     char *folder;
-    char *counters;    /* NULL when only times are wanted */
-    off_t input_start; /* negative if standard input cannot be read again */
+    struct passes passes;
 };
 
 static unsigned usable_cores(void)
@@ -82,7 +80,6 @@ static void prepare_environment(const struct sweep_plan *plan, const char *libra
 {
     environment_preload(library);
     set_unless_set("UCPROF_QUIET", "1");
-    set_unless_set("UCPROF_SAMPLING", "sets");
     if (plan->threads.count)
         environment_set("OMP_NUM_THREADS", plan->threads.items[0]);
     if (!plan->sizes.count && !getenv("OMP_PROC_BIND") && !getenv("OMP_PLACES") &&
@@ -105,17 +102,14 @@ static void add_filled_word(struct text_list *words, const char *word, const cha
     free(filled);
 }
 
-static struct launch_result run_pass(const struct session *session, const char *size,
-                                     const char *counters)
+static struct launch_result launch_with_size(const struct session *session, const char *size,
+                                             const struct run_folder *folder)
 {
     struct text_list words = {0};
     for (char **word = session->plan->command; *word; word++)
         add_filled_word(&words, *word, size);
     *APPEND(words.items, words.count) = NULL;
-    if (session->input_start >= 0)
-        lseek(STDIN_FILENO, session->input_start, SEEK_SET);
-    environment_set("UCPROF_COUNTERS", counters);
-    struct launch_result result = launch(words.items);
+    struct launch_result result = launch_passes(&session->passes, words.items, folder);
     text_list_free(&words);
     return result;
 }
@@ -128,10 +122,8 @@ static int run_both_passes(const struct session *session, const char *path, cons
         return message_failed("cannot write to %s: %s; name another folder with --traces", path,
                               strerror(error));
     environment_set("UCPROF_OUTPUT", folder.gathering);
-    struct launch_result result = run_pass(session, size, "none");
+    struct launch_result result = launch_with_size(session, size, &folder);
     bool has_traces = run_folder_has_traces(&folder);
-    if (result.status == 0 && !result.interrupted && has_traces && session->counters)
-        result = run_pass(session, size, session->counters);
     struct text_list traces = {0};
     run_folder_close(&folder, &traces);
     text_list_free(&traces);
@@ -191,12 +183,12 @@ int sweep_launch(const struct sweep_plan *plan, struct sweep_runs *runs)
     struct failure failure;
     if (environment_find_library(&library, &failure) < 0)
         return message_failed("%s", failure.text);
-    const char *counters = getenv("UCPROF_COUNTERS") ?: "";
+    const char *wanted = getenv("UCPROF_COUNTERS") ?: "";
+    char *counters = strcmp(wanted, "none") ? copy_text(*wanted ? wanted : "auto") : NULL;
     struct session session = {
         .plan = plan,
         .folder = make_folder(plan->folder),
-        .counters = strcmp(counters, "none") ? copy_text(*counters ? counters : "auto") : NULL,
-        .input_start = lseek(STDIN_FILENO, 0, SEEK_CUR),
+        .passes = {.counters = counters, .input_start = input_position(), .stop_at_failure = true},
     };
     int status = EXIT_FAILED;
     if (session.folder) {
@@ -205,7 +197,7 @@ int sweep_launch(const struct sweep_plan *plan, struct sweep_runs *runs)
         rmdir(session.folder); /* fails unless it stayed empty */
     }
     free(session.folder);
-    free(session.counters);
+    free(counters);
     free(library);
     return status;
 }

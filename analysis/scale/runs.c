@@ -13,7 +13,6 @@
 /* The traces of one folder, sorted into runs by their largest team. */
 struct sorting {
     struct sweep_runs *runs;
-
     struct text_list teams;
 };
 

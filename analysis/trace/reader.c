@@ -199,11 +199,22 @@ static void read_blocks(struct reader *reader, struct cursor *cursor)
     trace_blocks_free(&blocks);
 }
 
+static void read_switch(struct reader *reader, struct cursor *cursor)
+{
+    struct trace_cap cap = {.time_ns = cursor_number_below(cursor, TIME_LIMIT_NS)};
+    cap.time_ns += cursor_number_below(cursor, TIME_LIMIT_NS); /* that the switch took */
+    cursor_number(cursor);                                     /* the cap that was asked for */
+    cursor_number(cursor);                                     /* the minimum that was granted */
+    cap.max_khz = cursor_number(cursor);
+    if (!cursor->bad && cap.max_khz > 0 && reader->visitor->cap)
+        reader->visitor->cap(reader->context, &cap);
+}
+
 static void (*const chunk_readers[])(struct reader *, struct cursor *) = {
     [TRACE_CHUNK_INFO] = read_info,       [TRACE_CHUNK_MODULE] = read_module,
     [TRACE_CHUNK_REGION] = read_region,   [TRACE_CHUNK_EVENTS] = read_events,
     [TRACE_CHUNK_TRAFFIC] = read_traffic, [TRACE_CHUNK_PROGRESS] = read_progress,
-    [TRACE_CHUNK_BLOCKS] = read_blocks,
+    [TRACE_CHUNK_BLOCKS] = read_blocks,   [TRACE_CHUNK_SWITCH] = read_switch,
 };
 
 /* Returns NULL, or what is wrong with the member. */

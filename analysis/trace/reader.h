@@ -48,7 +48,13 @@ struct trace_progress {
     const struct trace_event *open_calls; /* as if they ended at time_ns */
 };
 
-/* Any function may be NULL. What it is given lasts until it returns. Modules and regions are
+/* From time_ns on, the driver kept the uncore at or below max_khz. */
+struct trace_cap {
+    uint64_t time_ns, max_khz;
+};
+
+/* A type of chunk has one function here, and one row in the reader's table.
+ * Any function may be NULL. What it is given lasts until it returns. Modules and regions are
  * numbered from 0 in the order of their visits. */
 struct trace_visitor {
     void (*info)(void *context, const char *key, const char *value);
@@ -60,6 +66,7 @@ struct trace_visitor {
     void (*progress)(void *context, const struct trace_progress *progress);
     /* It may take them over, and leave zeros. */
     void (*blocks)(void *context, struct trace_blocks *blocks);
+    void (*cap)(void *context, const struct trace_cap *cap);
 };
 
 /* How far a trace could be read. */

@@ -197,12 +197,18 @@ static void visit_blocks(void *context, struct trace_blocks *blocks)
     *blocks = (struct trace_blocks){0};
 }
 
+static void visit_cap(void *context, const struct trace_cap *cap)
+{
+    (void)cap;
+    ((struct tally *)context)->summary->has_caps = true;
+}
+
 int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
                     struct failure *failure)
 {
     static const struct trace_visitor visitor = {
         visit_info,    visit_module,   visit_region, visit_event,
-        visit_traffic, visit_progress, visit_blocks,
+        visit_traffic, visit_progress, visit_blocks, visit_cap,
     };
     *summary = (struct trace_summary){0};
     struct tally tally = {.summary = summary};
@@ -222,6 +228,25 @@ int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
     free(tally.open_calls);
     free(tally.nested);
     return 0;
+}
+
+bool summary_region_ran(const struct summary_region *region)
+{
+    return region->calls > 0 || region->thread_count > 0;
+}
+
+struct trace_module summary_module(const struct trace_summary *summary,
+                                   const struct summary_region *region)
+{
+    uint32_t number = region->entry.module;
+    return (struct trace_module){summary->module_paths.items[number],
+                                 summary->module_build_ids.items[number]};
+}
+
+const char *summary_source(const struct trace_summary *summary, enum summary_info key)
+{
+    const char *source = summary->info[key];
+    return *source && strcmp(source, "none") != 0 ? source : NULL;
 }
 
 unsigned summary_planned_figures(const struct trace_summary *summary)

@@ -59,12 +59,20 @@ struct trace_summary {
     size_t region_count;
     struct summary_region *regions;
     uint64_t length_ns, lost_events;
+    bool has_caps; /* that a plan applied */
     struct trace_ending ending;
 };
 
 /* Returns as trace_read does. Only a summary that was read needs to be freed. */
 int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
                     struct failure *failure);
+
+bool summary_region_ran(const struct summary_region *region);
+struct trace_module summary_module(const struct trace_summary *summary,
+                                   const struct summary_region *region);
+
+/* The value of INFO_FLOPS_SOURCE or INFO_BYTES_SOURCE, or NULL if nothing was counted. */
+const char *summary_source(const struct trace_summary *summary, enum summary_info key);
 
 /* A bit for each figure that the cores' counters were set up for. */
 unsigned summary_planned_figures(const struct trace_summary *summary);

@@ -12,13 +12,14 @@ typedef void summary_visitor(void *context, const char *path, const struct trace
  * cannot be read twice; report_read is the one to explain them. */
 size_t trace_walk(const char *path, summary_visitor *visit, void *context);
 
-bool summary_region_ran(const struct summary_region *region);
+/* Adds the traces of a folder, or else the path itself. */
+void trace_files_add(struct text_list *files, const char *path);
+
+/* NULL unless it is a regular file, which can be read a second time. */
+FILE *trace_open_again(const char *path);
 
 /* The number in the catalog of one of the summary's regions. */
 size_t summary_construct(const struct trace_summary *summary, const struct summary_region *region,
                          struct catalog *catalog);
-
-/* The value of INFO_FLOPS_SOURCE or INFO_BYTES_SOURCE, or NULL if nothing was counted. */
-const char *summary_source(const struct trace_summary *summary, enum summary_info key);
 
 #endif

@@ -1,13 +1,11 @@
 #include "analysis/formats/html/history.h"
 
 #include "analysis/memory.h"
-#include "analysis/trace/folder.h"
-#include "analysis/trace/summary.h"
+#include "analysis/trace/walk.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 struct entry {
     struct trace_region region;
@@ -136,8 +134,7 @@ static void read_file(struct history *history, const struct report *report, size
 {
     static const struct trace_visitor visitor = {
         .info = visit_info, .module = visit_module, .region = visit_region, .event = visit_event};
-    struct stat status;
-    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    FILE *file = trace_open_again(path);
     if (!file)
         return;
     struct reading reading = {.report = report,
@@ -163,8 +160,7 @@ struct history history_read(const struct report *report, size_t count)
     const struct text_list *named = &report->inputs.paths;
     struct text_list files = {0};
     for (size_t i = 0; i < named->count; i++)
-        if (trace_folder_list(named->items[i], &files) < 0)
-            text_list_add(&files, "%s", named->items[i]);
+        trace_files_add(&files, named->items[i]);
     for (size_t i = 0; i < files.count; i++)
         read_file(&history, report, count, files.items[i]);
     text_list_free(&files);

@@ -75,6 +75,15 @@ struct search {
     bool is_stacked[TRACE_BLOCKS_MAX];
 };
 
+/* Blocks can overlap: the code before a loop then runs on through the start of its first iteration.
+ */
+static bool ends_like(const struct trace_block *block, const struct trace_block *member)
+{
+    return block->module == member->module && member->successors[TRACE_BRANCH_TARGET] &&
+           block->successors[TRACE_BRANCH_TARGET] == member->successors[TRACE_BRANCH_TARGET] &&
+           block->successors[TRACE_NEXT] == member->successors[TRACE_NEXT];
+}
+
 static void add_loop(struct builder *builder, const size_t *members, size_t count, int parent)
 {
     struct loop_graph *graph = builder->graph;
@@ -82,23 +91,28 @@ static void add_loop(struct builder *builder, const size_t *members, size_t coun
     int number = (int)graph->loop_count++;
     struct graph_loop *loop = &graph->loops[number];
     *loop = (struct graph_loop){.parent = parent, .head = members[0]};
+    if (parent != NO_LOOP)
+        graph->loops[parent].has_inner = true;
     for (size_t i = 0; i < count; i++) {
         graph->loop_of[members[i]] = number;
         if (blocks[members[i]].start < blocks[loop->head].start)
             loop->head = members[i];
     }
-    /* Blocks can overlap, and the code before a loop then runs the start of its first iteration. */
-    loop->iterations = blocks[loop->head].executions;
-    for (struct edge *edge = builder->edges; edge < builder->edges + builder->edge_count; edge++) {
-        if (graph->loop_of[edge->to] != number)
-            continue;
-        if (graph->loop_of[edge->from] == number) {
-            edge->cut |= edge->to == loop->head;
-            continue;
+    for (size_t from = 0; from < builder->blocks->count; from++) {
+        bool is_inside = graph->loop_of[from] == number;
+        double entries = 0;
+        for (size_t i = builder->first_edge[from]; i < builder->first_edge[from + 1]; i++) {
+            struct edge *edge = &builder->edges[i];
+            edge->cut |= is_inside && edge->to == loop->head;
+            entries += !is_inside && graph->loop_of[edge->to] == number ? edge->count : 0;
         }
-        loop->entries += edge->count;
-        if (edge->to != loop->head && !isnan(edge->count))
-            loop->iterations += edge->count;
+        for (size_t i = 0; entries != 0 && i < count; i++) {
+            if (!ends_like(&blocks[from], &blocks[members[i]]))
+                continue;
+            entries = blocks[from].executions;
+            loop->borrowed_starts += members[i] == loop->head ? entries : 0;
+        }
+        loop->entries += entries;
     }
 }
 
@@ -151,4 +165,13 @@ void loop_graph_build(struct loop_graph *graph, const struct trace_blocks *block
     for (int loop = NO_LOOP; loop < (int)graph->loop_count; loop++)
         find_loops_in(builder, loop);
     free(builder);
+    for (size_t block = 0; block < blocks->count; block++) {
+        if (graph->loop_of[block] == NO_LOOP)
+            continue;
+        struct graph_loop *loop = &graph->loops[graph->loop_of[block]];
+        double executions = blocks->items[block].executions;
+        double starts = executions + (block == loop->head ? loop->borrowed_starts : 0);
+        loop->iterations = fmax(loop->iterations, executions);
+        loop->trips = loop->entries > 0 ? fmax(loop->trips, starts / loop->entries) : NAN;
+    }
 }

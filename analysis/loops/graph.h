@@ -11,8 +11,10 @@ enum {
 struct graph_loop {
     int parent;
     size_t head; /* its block with the lowest address */
-    double iterations;
-    double entries; /* NAN if the counts do not tell */
+    bool has_inner;
+    double iterations;      /* of its busiest block */
+    double borrowed_starts; /* first iterations that a block before the loop began */
+    double entries, trips;  /* NAN if the counts do not tell */
 };
 
 struct loop_graph {

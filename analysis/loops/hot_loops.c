@@ -14,11 +14,6 @@ enum {
 
 static const double least_share = 0.03, least_gain = 1.1;
 
-static double trips_of(const struct graph_loop *loop)
-{
-    return loop->entries > 0 ? loop->iterations / loop->entries : NAN;
-}
-
 static void add_up(struct hot_loop *loop, const struct loop_blocks *own)
 {
     double flops_by_kind[TRACE_PRECISIONS * TRACE_WIDTHS] = {0};
@@ -39,12 +34,13 @@ static void add_up(struct hot_loop *loop, const struct loop_blocks *own)
 
 static void count_trips(struct hot_loop *loop, const struct loop_graph *graph, int number)
 {
+    loop->has_inner = graph->loops[number].has_inner;
     loop->iterations = graph->loops[number].iterations;
-    loop->trips = trips_of(&graph->loops[number]);
+    loop->trips = graph->loops[number].trips;
     for (int outer = graph->loops[number].parent;
          outer != NO_LOOP && loop->outer_count < OUTER_LOOPS_MAX;
          outer = graph->loops[outer].parent)
-        loop->outer_trips[loop->outer_count++] = trips_of(&graph->loops[outer]);
+        loop->outer_trips[loop->outer_count++] = graph->loops[outer].trips;
 }
 
 static void gather_blocks(struct loop_blocks *own, const struct loop_graph *graph, int number,

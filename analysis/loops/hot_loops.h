@@ -16,6 +16,7 @@ struct hot_loop {
     uint64_t offset; /* of its head in the module */
     unsigned line;
     size_t block_count;
+    bool has_inner;
 
     /* Of its own blocks, without those of the loops and functions inside it. */
     double share, l1_share; /* of the region's instructions, and of its loads and stores */
@@ -33,8 +34,8 @@ struct hot_loop {
 
     size_t stream_count;
     struct stream *streams;
-    bool is_partial; /* it has accesses that are irregular or were not sampled */
-    struct layer_analysis *layers;
+    bool is_partial;                    /* it has accesses that are irregular or were not sampled */
+    struct layer_analysis *layers;      /* of an innermost loop whose streams move */
     double simulated[CACHE_LEVELS_MAX]; /* bytes an iteration beyond each cache */
 };
 

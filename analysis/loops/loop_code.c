@@ -8,12 +8,16 @@
 #include <stdlib.h>
 
 enum {
-    ASSEMBLY_LINES_MAX = 1024
+    ASSEMBLY_LINES_MAX = 1024,
+    LINE_TRIES = 8,
 };
 
 static void name_loop(struct hot_loop *loop, const struct binary *binary)
 {
     struct debug_place place = debug_place_at(binary->dwarf, loop->offset);
+    /* Compilers give no line to code that they have merged. */
+    for (size_t i = 1; place.unit && !place.file && i < loop->assembly_count && i < LINE_TRIES; i++)
+        place = debug_place_at(binary->dwarf, loop->assembly[i].address);
     const struct elf_function *symbol =
         elf_function_at(&binary->functions, loop->offset)
             ?: elf_function_at(&binary->exported_functions, loop->offset);
@@ -59,7 +63,7 @@ void loop_add_code(struct hot_loop *loop, const struct loop_blocks *own,
     loop->module = copy_text(module.path);
     const struct binary *binary =
         catalog_binary(catalog, &module, strtoull(summary->info[INFO_STARTED], NULL, 10));
-    name_loop(loop, binary);
     if (binary->code && *module.build_id)
         disassemble(loop, own, binary->code);
+    name_loop(loop, binary);
 }

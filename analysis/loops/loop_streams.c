@@ -74,11 +74,13 @@ void loop_add_streams(struct hot_loop *loop, const struct loop_blocks *own,
     pattern.stream_count = loop->stream_count;
     if (isnan(pattern.nest.trips[0]))
         pattern.nest.trips[0] = loop->trips;
+    else if (isnan(loop->trips))
+        loop->trips = pattern.nest.trips[0];
     for (size_t i = 0; i < loop->stream_count; i++)
         loop->is_partial |= !stream_is_regular(&loop->streams[i]);
     bool moves = streams_widest_step(loop->streams, loop->stream_count) > 0;
     double cache_bytes[CACHE_LEVELS_MAX];
-    if (!moves || loop->stream_count > LAYER_STREAMS_MAX ||
+    if (!moves || loop->has_inner || loop->stream_count > LAYER_STREAMS_MAX ||
         !find_caches(cache_bytes, summary, region))
         return;
     loop->layers = allocate_zeroed(1, sizeof *loop->layers);

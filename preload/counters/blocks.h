@@ -21,7 +21,7 @@ struct block_shape {
     const struct module *module; /* NULL for code made at run time */
     uintptr_t start;
     int32_t successors[TRACE_SUCCESSORS]; /* from `start`, or NO_SUCCESSOR */
-    uint32_t first_site : 18, site_count : 7;
+    uint32_t first_site : 17, site_count : 8;
     _Atomic uint8_t records; /* that one execution makes; 0 while it has no sites */
 };
 

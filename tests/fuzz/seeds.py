@@ -3,6 +3,7 @@
 import gzip
 import pathlib
 import sys
+import zlib
 
 import traces
 
@@ -26,6 +27,13 @@ def unpacked(*processes):
     return b"".join(b"|member|".join(map(gzip.decompress, trace.members)) for trace in processes)
 
 
+def members_of(packed):
+    while packed:
+        member = zlib.decompressobj(zlib.MAX_WBITS + 16)
+        yield member.decompress(packed)
+        packed = member.unused_data
+
+
 def main():
     shared = {"model.caches": "32K:8,1M:16,32M:16"}
     seeds = {
@@ -33,6 +41,7 @@ def main():
             b"".join(busy_trace("pmu").members),
             unpacked(busy_trace("software"), busy_trace("none", started=5)),
             unpacked(*(busy_trace("software", rank=rank, **shared) for rank in (0, 1))),
+            b"|member|".join(members_of((SAMPLES / "trace-v1-blocks.ucprof.gz").read_bytes())),
         ],
         "machine": [path.read_bytes() for path in SAMPLES.glob("machine*.json")],
         "plan": [path.read_bytes() for path in SAMPLES.glob("*.plan")],

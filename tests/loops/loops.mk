@@ -1,6 +1,6 @@
 # The program that the tests of hot loops run, and the checks of docs/explaining.md:
 #   make check-ecm              the model against streaming kernels on this machine, which must be idle
-#   make check-ecm DATA=FOLDER  also against the published measurements of a Broadwell
+#   make check-ecm DATA=FOLDER  the model against the published measurements of a Broadwell
 
 LOOP_PROGRAMS := $(foreach compiler,gcc clang,$(BUILD)/tests/programs/$(compiler)/loops-scalar \
 	$(BUILD)/tests/programs/$(compiler)/loops-vector)
@@ -17,4 +17,4 @@ test-programs: $(LOOP_PROGRAMS)
 
 .PHONY: check-ecm
 check-ecm: all $(LOOP_PROGRAMS)
-	BUILD=$(abspath $(BUILD)) tests/loops/check_ecm.py
+	BUILD=$(abspath $(BUILD)) DATA="$(DATA)" tests/loops/check_ecm.py

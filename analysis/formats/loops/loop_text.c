@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    ASSEMBLY_LINES_SHOWN = 48
+    INNER_LOOP_LINES = 48,
+    OUTER_LOOP_LINES = 12,
 };
 
 /* Frees them. */
@@ -19,12 +20,13 @@ static void print_sentences(FILE *out, struct text_list sentences)
 
 static void print_assembly(FILE *out, const struct hot_loop *loop)
 {
-    for (size_t i = 0; i < loop->assembly_count && i < ASSEMBLY_LINES_SHOWN; i++)
+    size_t most = loop->has_inner ? OUTER_LOOP_LINES : INNER_LOOP_LINES;
+    for (size_t i = 0; i < loop->assembly_count && i < most; i++)
         layout_paragraph(out, i ? "" : "Code", "%" PRIx64 "  %s", loop->assembly[i].address,
                          loop->assembly[i].text);
-    if (loop->assembly_count > ASSEMBLY_LINES_SHOWN)
+    if (loop->assembly_count > most)
         layout_paragraph(out, "", "and %zu more instructions; '--format json' lists them all",
-                         loop->assembly_count - ASSEMBLY_LINES_SHOWN);
+                         loop->assembly_count - most);
     else if (loop->assembly_count == 0)
         layout_paragraph(out, "Code", "not shown: no file here has the build-id that ran");
 }

@@ -60,6 +60,8 @@ char *loop_work_sentence(const struct hot_loop *loop)
     FILE *out = must_have(open_memstream(&text, &size));
     fprintf(out, "%s of the region's instructions in %s iterations",
             cell_percent("", loop->share).text, cell_scaled(loop->iterations).text);
+    if (loop->has_inner)
+        fputs(" without its inner loops", out);
     if (!isnan(loop->trips))
         fprintf(out, ", %s at a time", cell_number("", loop->trips).text);
     for (size_t i = 0; i < loop->outer_count && !isnan(loop->outer_trips[i]); i++)

@@ -4,6 +4,7 @@
 
 #include "preload/background.h"
 #include "preload/counters/hardware/sockets.h"
+#include "preload/lines/sample_table.h"
 #include "preload/platform/clock.h"
 #include "preload/power/power.h"
 #include "preload/process.h"
@@ -83,6 +84,8 @@ void share_begin(struct share share)
         trace_info_note_cpu(thread->cpu = cpu);
         power_note_cpu(cpu);
     }
+    if (lines_are_sampled)
+        lines_switch(&thread->lines, share.region->counted ? share.region : NULL);
     thread->share = share;
     thread->share_start_ns = clock_now_ns();
     thread->counting = region_is_counting(share.region) && source_state(thread);
@@ -99,6 +102,8 @@ void share_end(void)
         counter_source->stop(thread->source_state);
     record_share(thread, clock_now_ns());
     thread->share.region = NULL;
+    if (lines_are_sampled)
+        lines_switch(&thread->lines, NULL);
 }
 
 void share_may_miss_tasks(void)
@@ -139,6 +144,8 @@ bool call_begin(struct region *region)
         power_enter(region);
     if (region_is_counting(region))
         prepare_source(region);
+    if (lines_are_sampled && sample_table_met_unknown_code())
+        region_table_refresh();
     if (outermost)
         sockets_enter(region->id);
     RELAXED_STORE(call->region, region);

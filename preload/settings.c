@@ -71,6 +71,15 @@ static int set_sampling(const char *value, struct failure *failure)
     return choice;
 }
 
+static int set_lines(const char *value, struct failure *failure)
+{
+    static const char *const names[] = {"off", "time", "loads", "0", "1", NULL};
+    int choice = choose(value, names, failure);
+    if (choice >= 0)
+        settings.lines = choice % (LINES_LOADS + 1);
+    return choice;
+}
+
 static int set_quiet(const char *value, struct failure *failure)
 {
     static const char *const names[] = {"0", "1", "no", "yes", "false", "true", NULL};
@@ -151,6 +160,7 @@ static const struct {
     {"UCPROF_EVENTS", set_events, "ignoring it"},
     {"UCPROF_FIGURES", set_figures, "counting all"},
     {"UCPROF_PRESET", set_preset, "using the built-in presets"},
+    {"UCPROF_LINES", set_lines, "using off"},
     {"UCPROF_SYSFS", check_sysfs, "what sysfs would tell stays unknown"},
     {"UCPROF_QUIET", set_quiet, "using 0"},
 };
@@ -166,4 +176,7 @@ void settings_read(void)
             log_warning_later("%s='%.200s' is not valid: %s; %s", variables[i].name, value,
                               failure.text, variables[i].otherwise);
     }
+    /* Without a PMU, auto would slow the very code that is to be sampled. */
+    if (settings.lines != LINES_OFF && !settings.counters_given)
+        settings.counters = COUNTERS_NONE;
 }

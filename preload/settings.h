@@ -20,6 +20,12 @@ enum sampling {
     SAMPLING_OFF
 };
 
+enum lines_setting {
+    LINES_OFF,
+    LINES_TIME,
+    LINES_LOADS /* as well as time */
+};
+
 struct settings {
     char output[PATH_MAX]; /* absolute, since the program may change its folder */
     char plan[PATH_MAX];   /* likewise; empty when there is none */
@@ -29,6 +35,7 @@ struct settings {
     enum counters_setting counters;
     bool counters_given;
     enum sampling sampling;
+    enum lines_setting lines;
     struct caches caches;          /* none: this machine's */
     const char *include, *exclude; /* NULL when not set */
     bool quiet;

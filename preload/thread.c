@@ -34,6 +34,7 @@ static void at_thread_exit(void *unused)
     if (this_thread) {
         if (this_thread->source_state && counter_source->detach)
             counter_source->detach(this_thread->source_state);
+        lines_thread_exit(&this_thread->lines);
         this_thread->depth = 0;
         this_thread->taken = false;
         this_thread = NULL;
@@ -86,6 +87,7 @@ struct thread *thread_adopt(void)
     this_thread = reuse_or_create();
     if (this_thread) {
         watch_exit();
+        lines_start();
         background_start();
     }
     shield_lower(&shield);
@@ -98,6 +100,7 @@ void threads_reset_after_fork(void)
     for (struct thread *thread = newest; thread; thread = thread->older)
         counter_source_abandon(thread->source_state);
     sockets_reset_after_fork();
+    lines_reset_after_fork();
     errno = saved_errno;
     this_thread = NULL;
     newest = NULL;

@@ -3,6 +3,7 @@
 #define UCPROF_THREAD_H
 
 #include "preload/counters/source.h"
+#include "preload/lines/lines.h"
 #include "preload/region.h"
 #include "preload/trace/events.h"
 
@@ -26,6 +27,7 @@ struct thread {
     bool counting;
     int cpu;
     void *_Atomic source_state;
+    struct line_sampler lines;
     atomic_uint depth;
     struct call calls[CALL_DEPTH_MAX];
 

@@ -50,6 +50,14 @@ by_software() {
     "$UCPROF" report --machine "$MACHINE" ucprof-traces | grep -E '^work .* 2\.00 +50% +5% +10% +35%'
 }
 
+@test "the page has a panel for the cores' figures" {
+    skylake_core
+    calls
+    "$UCPROF" report --machine "$MACHINE" --format html ucprof-traces >page.html
+    grep -F '<dt>IPC</dt><dd>2.00' page.html
+    grep -E 'Retiring</th>.*50(\.0)?%' page.html
+}
+
 @test "a group that opens and never runs is shrunk until it does" {
     skylake_core
     STAND_IN_ROOM=2 calls

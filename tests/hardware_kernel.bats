@@ -86,6 +86,7 @@ two_packages() {
     two_packages
     profile "$COUNTED" burn 200 1 1 1000 1000000 "${ZONES[@]}"
     region_has burn '.energy | (.package_joules | within(25; 0.4)) and .pooled'
+    "$UCPROF" report --machine "$MACHINE" --format html ucprof-traces | grep -F '<dt>Packages</dt><dd>~0.'
     profile "$COUNTED" burn 1 0 0 0 1
     region_has burn '.energy == null'
 }

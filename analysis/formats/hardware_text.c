@@ -9,11 +9,6 @@ enum {
     EVENT_WIDTH = 52
 };
 
-static bool has_cores(const struct hardware_figures *hardware)
-{
-    return !isnan(hardware->cycles) || !isnan(hardware->instructions) || !isnan(hardware->slots[0]);
-}
-
 #define CORES_ROW " %8s %6s %8s %8s %8s %8s %8s\n"
 
 static void print_cores_heading(FILE *out)
@@ -83,7 +78,7 @@ static const struct {
     void (*print_heading)(FILE *out);
     void (*print_row)(FILE *out, const struct report_region *region);
 } tables[] = {
-    {has_cores, print_cores_heading, print_cores},
+    {hardware_has_cores, print_cores_heading, print_cores},
     {has_energy, print_energy_heading, print_energy},
     {has_events, print_events_heading, print_events},
 };

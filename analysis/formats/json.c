@@ -2,6 +2,7 @@
 #include "analysis/formats/hardware.h"
 #include "analysis/formats/json_values.h"
 #include "analysis/formats/limit.h"
+#include "analysis/formats/lines.h"
 #include "analysis/formats/loops/loop_json.h"
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
@@ -135,6 +136,7 @@ static json_t *region_object(const struct report *report, const struct report_re
                   text(counts->flops_source), "bytes", text(counts->bytes_source)));
     set(object, "hardware", hardware_json(region));
     set(object, "energy", energy_json(region));
+    set(object, "lines", lines_json(report, region));
     set(object, "per_thread", per_thread(total));
     set(object, "ranks", ranks(&region->ranks));
     set(object, "cap", cap(report, region->cap));

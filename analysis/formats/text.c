@@ -2,6 +2,7 @@
 #include "analysis/formats/formats.h"
 #include "analysis/formats/hardware.h"
 #include "analysis/formats/layout.h"
+#include "analysis/formats/lines.h"
 #include "analysis/formats/text_roofline.h"
 #include "analysis/formats/text_tables.h"
 #include "analysis/formats/wording.h"
@@ -87,6 +88,8 @@ void print_text_report(FILE *out, const struct report *report, const struct prin
         print_text_roofline(out, report, color_is_wanted());
     (options->in_detail ? print_region_details : print_tables)(out, report, options->top);
     print_hardware_tables(out, report, options->top);
+    if (!options->in_detail)
+        print_hottest_lines(out, report, options->top);
     print_sources(out, report);
     print_list(out, "Notes", &report->notes);
     print_list(out, "Advice", &report->advice);

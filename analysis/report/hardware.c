@@ -170,3 +170,8 @@ double hardware_running_share(const struct hardware_figures *hardware)
     double share = 1 - hardware->multiplexed_seconds / hardware->pmu_seconds;
     return share < 0 ? 0 : share;
 }
+
+bool hardware_has_cores(const struct hardware_figures *hardware)
+{
+    return !isnan(hardware->cycles) || !isnan(hardware->instructions) || !isnan(hardware->slots[0]);
+}

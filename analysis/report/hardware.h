@@ -53,6 +53,9 @@ void hardware_add(struct hardware_figures *sum, const struct hardware_figures *p
 
 void energy_scale(struct energy_figures *energy, double factor);
 
+/* Whether any of cycles, instructions and issue slots is known. */
+bool hardware_has_cores(const struct hardware_figures *hardware);
+
 double hardware_slot_share(const struct hardware_figures *hardware, unsigned part);
 
 /* Of the time, for the group that was on the PMU least. */

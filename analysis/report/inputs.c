@@ -81,6 +81,7 @@ static int read_trace(struct inputs *inputs, FILE *file, const char *path, struc
     process_from_trace(APPEND(processes->items, processes->count), &summary,
                        inputs->report->catalog, &inputs->report->labels);
     loop_store_add(&inputs->report->loops, &summary, inputs->report->catalog);
+    line_table_add(&inputs->report->lines, &summary, inputs->report->catalog);
     trace_summary_free(&summary);
     return 0;
 }

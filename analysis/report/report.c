@@ -30,6 +30,7 @@ int report_read(struct report *report, const struct report_inputs *inputs, struc
         report->rank_count = lanes_assign(&processes);
         merge_processes(report, &processes);
         caveats_add(report, &processes);
+        line_table_warn(&report->lines, &report->warnings);
     }
     processes_free(&processes);
     return result;
@@ -90,5 +91,6 @@ void report_free(struct report *report)
     text_list_free(&report->gaps);
     text_list_free(&report->labels);
     loop_store_free(&report->loops);
+    line_table_free(&report->lines);
     catalog_free(report->catalog);
 }

@@ -2,6 +2,7 @@
 #ifndef UCPROF_ANALYSIS_REPORT_REPORT_H
 #define UCPROF_ANALYSIS_REPORT_REPORT_H
 
+#include "analysis/lines/line_table.h"
 #include "analysis/loops/loop_store.h"
 #include "analysis/model/cap.h"
 #include "analysis/model/roofline.h"
@@ -68,6 +69,7 @@ struct report {
     struct text_list gaps;     /* why the figures are not those of a whole run */
     bool truncated;            /* a trace is cut short, lost events or cannot be read */
 
+    struct line_table lines;
     struct catalog *catalog;
     struct text_list labels; /* holds the strings that several regions point to */
 };

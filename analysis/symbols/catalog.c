@@ -2,6 +2,7 @@
 
 #include "analysis/memory.h"
 #include "analysis/order.h"
+#include "analysis/tree.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -63,19 +64,6 @@ static int compare_places(const void *one, const void *other)
     const struct directive *a = ((const struct place *)one)->directive;
     const struct directive *b = ((const struct place *)other)->directive;
     return ORDER(a->line, b->line) ?: strcmp(a->function, b->function) ?: strcmp(a->file, b->file);
-}
-
-static void *tree_find(void *const *tree, const void *key, comparison_fn_t compare)
-{
-    void *const *node = (void *const *)tfind(key, tree, compare);
-    return node ? *node : NULL;
-}
-
-static void *tree_add_copy(void **tree, const void *key, size_t size, comparison_fn_t compare)
-{
-    void *copy = memcpy(allocate_zeroed(1, size), key, size);
-    must_have(tsearch(copy, tree, compare));
-    return copy;
 }
 
 static void warn_of_unusable(struct text_list *warnings, const struct build *build)

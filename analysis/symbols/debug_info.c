@@ -32,14 +32,14 @@ static bool is_fortran(Dwarf_Die *unit)
            language == DW_LANG_Fortran08;
 }
 
-static void find_line(Dwarf_Die *unit, uint64_t address, struct debug_place *place)
+static void find_line(Dwarf_Die *unit, uint64_t address, bool first, struct debug_place *place)
 {
     Dwarf_Lines *lines;
     size_t count;
     if (dwarf_getsrclines(unit, &lines, &count) != 0)
         return;
     Dwarf_Line *found = dwarf_getsrc_die(unit, address);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; first && i < count; i++) {
         Dwarf_Line *line = dwarf_onesrcline(lines, i);
         Dwarf_Addr start;
         bool ends_sequence;
@@ -84,7 +84,7 @@ static bool find_function(Dwarf_Die *parent, uint64_t address, unsigned depth,
     return false;
 }
 
-struct debug_place debug_place_at(Dwarf *dwarf, uint64_t address)
+static struct debug_place find_place(Dwarf *dwarf, uint64_t address, bool first_line)
 {
     struct debug_place place = {0};
     Dwarf_Die unit, split_unit;
@@ -94,7 +94,17 @@ struct debug_place debug_place_at(Dwarf *dwarf, uint64_t address)
     place.unit = dwarf_dieoffset(&unit);
     place.fortran = is_fortran(entries);
     place.folder = text_attribute(&unit, DW_AT_comp_dir);
-    find_line(&unit, address, &place);
+    find_line(&unit, address, first_line, &place);
     find_function(entries, address, 0, &place);
     return place;
+}
+
+struct debug_place debug_place_at(Dwarf *dwarf, uint64_t address)
+{
+    return find_place(dwarf, address, true);
+}
+
+struct debug_place debug_place_of_instruction(Dwarf *dwarf, uint64_t address)
+{
+    return find_place(dwarf, address, false);
 }

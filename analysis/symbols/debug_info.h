@@ -19,4 +19,7 @@ struct debug_place {
 /* Where a function starts, several lines can share an address. This gives the first. */
 struct debug_place debug_place_at(Dwarf *dwarf, uint64_t address);
 
+/* This gives the last, which is the one that the instruction there belongs to. */
+struct debug_place debug_place_of_instruction(Dwarf *dwarf, uint64_t address);
+
 #endif

@@ -210,11 +210,29 @@ static void read_switch(struct reader *reader, struct cursor *cursor)
         reader->visitor->cap(reader->context, &cap);
 }
 
+static void read_samples(struct reader *reader, struct cursor *cursor)
+{
+    struct trace_samples samples;
+    samples.region = cursor_number_below(cursor, reader->region_count);
+    samples.module = cursor_number_below(cursor, reader->module_count);
+    samples.address = cursor_number(cursor);
+    uint64_t kind = cursor_number(cursor);
+    samples.kind = kind;
+    samples.count = cursor_number(cursor);
+    samples.latency = cursor_number(cursor);
+    if (cursor->bad || kind >= TRACE_SAMPLE_KINDS || !reader->visitor->samples)
+        return;
+    reader->refusal = reader->visitor->samples(reader->context, &samples);
+    if (reader->refusal)
+        cursor_reject(cursor);
+}
+
 static void (*const chunk_readers[])(struct reader *, struct cursor *) = {
     [TRACE_CHUNK_INFO] = read_info,       [TRACE_CHUNK_MODULE] = read_module,
     [TRACE_CHUNK_REGION] = read_region,   [TRACE_CHUNK_EVENTS] = read_events,
     [TRACE_CHUNK_TRAFFIC] = read_traffic, [TRACE_CHUNK_PROGRESS] = read_progress,
     [TRACE_CHUNK_BLOCKS] = read_blocks,   [TRACE_CHUNK_SWITCH] = read_switch,
+    [TRACE_CHUNK_SAMPLES] = read_samples,
 };
 
 /* Returns NULL, or what is wrong with the member. */

@@ -42,6 +42,14 @@ struct trace_traffic {
     uint64_t accesses, simulated_accesses;
 };
 
+/* Adds to those of the same region, address and kind. */
+struct trace_samples {
+    uint32_t region, module;
+    uint64_t address;
+    enum trace_sample_kind kind;
+    uint64_t count, latency;
+};
+
 struct trace_progress {
     uint64_t time_ns, lost_events;
     size_t open_count;
@@ -67,6 +75,8 @@ struct trace_visitor {
     /* It may take them over, and leave zeros. */
     void (*blocks)(void *context, struct trace_blocks *blocks);
     void (*cap)(void *context, const struct trace_cap *cap);
+    /* Returns as `event` does. */
+    const char *(*samples)(void *context, const struct trace_samples *samples);
 };
 
 /* How far a trace could be read. */

@@ -20,6 +20,8 @@ static const char *const info_keys[SUMMARY_INFOS] = {
     [INFO_PMU_PRESET] = "pmu.preset",
     [INFO_PMU_FIGURES] = "pmu.figures",
     [INFO_PMU_DRAM] = "pmu.dram",
+    [INFO_TIME_SAMPLER] = "lines.time",
+    [INFO_LOAD_SAMPLER] = "lines.loads",
 };
 
 /* Nested calls that a thread has finished. Its next share of another region encloses them. */
@@ -203,12 +205,21 @@ static void visit_cap(void *context, const struct trace_cap *cap)
     ((struct tally *)context)->summary->has_caps = true;
 }
 
+static const char *visit_samples(void *context, const struct trace_samples *samples)
+{
+    struct trace_summary *summary = ((struct tally *)context)->summary;
+    if (summary->sample_count == SUMMARY_SAMPLES_MAX)
+        return "it holds too many samples";
+    *APPEND(summary->samples, summary->sample_count) = *samples;
+    return NULL;
+}
+
 int trace_summarize(struct trace_summary *summary, FILE *file, const char *name,
                     struct failure *failure)
 {
     static const struct trace_visitor visitor = {
-        visit_info,    visit_module,   visit_region, visit_event,
-        visit_traffic, visit_progress, visit_blocks, visit_cap,
+        visit_info,     visit_module, visit_region, visit_event,   visit_traffic,
+        visit_progress, visit_blocks, visit_cap,    visit_samples,
     };
     *summary = (struct trace_summary){0};
     struct tally tally = {.summary = summary};
@@ -264,6 +275,7 @@ void trace_summary_free(struct trace_summary *summary)
         trace_blocks_free(&summary->regions[i].blocks);
     }
     free(summary->regions);
+    free(summary->samples);
     text_list_free(&summary->arguments);
     text_list_free(&summary->warnings);
     text_list_free(&summary->notes);

@@ -9,7 +9,8 @@
 enum {
     SUMMARY_THREAD_SLOTS_MAX = 1 << 20, /* the team sizes of all regions, added up */
     SUMMARY_BLOCK_BYTES_MAX = 32 << 20, /* more than ucprof writes; the rest is left out */
-    SUMMARY_REPEATS_MAX = 256,          /* values kept of an info key that repeats */
+    SUMMARY_SAMPLES_MAX = 1 << 21,
+    SUMMARY_REPEATS_MAX = 256, /* values kept of an info key that repeats */
 };
 
 /* The info keys that have one value. */
@@ -28,6 +29,8 @@ enum summary_info {
     INFO_PMU_PRESET,
     INFO_PMU_FIGURES,
     INFO_PMU_DRAM,
+    INFO_TIME_SAMPLER,
+    INFO_LOAD_SAMPLER,
     SUMMARY_INFOS,
 };
 
@@ -58,6 +61,8 @@ struct trace_summary {
     struct text_list module_paths, module_build_ids;
     size_t region_count;
     struct summary_region *regions;
+    size_t sample_count;
+    struct trace_samples *samples;
     uint64_t length_ns, lost_events;
     bool has_caps; /* that a plan applied */
     struct trace_ending ending;

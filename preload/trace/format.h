@@ -29,6 +29,20 @@ enum trace_chunk {
     TRACE_CHUNK_END = 7,
     TRACE_CHUNK_SWITCH = 16,
     TRACE_CHUNK_BLOCKS = 17,
+    TRACE_CHUNK_SAMPLES = 18,
+};
+
+/* Of time, or of a load by the level that served it. */
+enum trace_sample_kind {
+    TRACE_SAMPLE_TIME,
+    TRACE_SAMPLE_L1,
+    TRACE_SAMPLE_IN_FLIGHT, /* the line was already on its way to L1 */
+    TRACE_SAMPLE_L2,
+    TRACE_SAMPLE_LLC,
+    TRACE_SAMPLE_DRAM,
+    TRACE_SAMPLE_REMOTE, /* another node's cache or memory */
+    TRACE_SAMPLE_ELSEWHERE,
+    TRACE_SAMPLE_KINDS,
 };
 
 enum trace_region_flag {

@@ -1,5 +1,6 @@
 #include "preload/trace/writer.h"
 
+#include "preload/lines/sample_table.h"
 #include "preload/platform/clock.h"
 #include "preload/power/switches.h"
 #include "preload/process.h"
@@ -32,7 +33,7 @@ static const uint64_t first_blocks_ns = 2 * NS_PER_SECOND;
 static struct writer {
     const struct trace_info *last_info;
     unsigned warnings, modules, regions;
-    uint64_t progress_ns, traffic_ns, blocks_ns;
+    uint64_t progress_ns, traffic_ns, samples_ns, blocks_ns;
     bool traffic_is_stale;
     const struct module *module[TRACE_MODULES_MAX];
     struct region_traffic traffic[TRACE_REGIONS_MAX];
@@ -162,6 +163,25 @@ static void write_switches(void)
     }
 }
 
+static void write_sample_sum(const struct sample_sum *sum)
+{
+    unsigned module = write_module(sum->module);
+    uint8_t *at = member_begin_chunk(TRACE_CHUNK_SAMPLES, DEFINITION_MAX);
+    at = varint_put(varint_put(varint_put(at, sum->region), module), sum->address);
+    member_end_chunk(varint_put(varint_put(varint_put(at, sum->kind), sum->count), sum->latency));
+}
+
+/* Only when the run has grown by half, so that their size follows the logarithm of its length. */
+static void write_samples(struct thread *threads, uint64_t now_ns, bool complete)
+{
+    for (struct thread *thread = threads; thread; thread = thread->older)
+        lines_collect(&thread->lines);
+    if (complete || now_ns - writer->samples_ns >= writer->samples_ns / 2) {
+        sample_table_take(writer->regions, write_sample_sum);
+        writer->samples_ns = now_ns;
+    }
+}
+
 struct progress {
     uint64_t lost_events;
     unsigned open_calls;
@@ -221,6 +241,8 @@ int trace_writer_flush(bool complete)
         writer->traffic_ns = now_ns;
     }
     write_blocks_if_due(complete, now_ns);
+    if (lines_are_sampled)
+        write_samples(threads, now_ns, complete);
     if (active || complete || progress.open_calls ||
         now_ns - writer->progress_ns >= idle_progress_ns)
         write_progress(&progress, now_ns);

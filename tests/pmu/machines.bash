@@ -10,6 +10,7 @@ put() {
 # cpu VENDOR FAMILY MODEL, as the kernel writes them
 cpu() {
     put devices/system/cpu/modalias "cpu:type:x86,ven$1fam$2mod$3:feature:,0000"
+    put bus/event_source/devices/cpu/type 4
     echo "0 1 0 0" >events
 }
 

@@ -4,10 +4,7 @@
 #include "preload/platform/array.h"
 
 static detail_section *const sections[] = {
-    summary_detail,
-    limit_detail,
-    ecm_detail,
-    loops_detail,
+    summary_detail, lines_detail, limit_detail, ecm_detail, loops_detail,
 };
 
 void print_region_details(FILE *out, const struct report *report, size_t top)

@@ -9,6 +9,6 @@
 typedef void detail_section(FILE *out, const struct report *report,
                             const struct report_region *region);
 
-detail_section summary_detail, limit_detail, ecm_detail, loops_detail;
+detail_section summary_detail, lines_detail, limit_detail, ecm_detail, loops_detail;
 
 #endif

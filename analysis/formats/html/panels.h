@@ -15,7 +15,8 @@ struct region_view {
 typedef void region_panel(FILE *out, const struct region_view *view);
 
 region_panel limit_panel, signs_panel, cap_panel, history_panel, traffic_panel, flops_panel,
-    threads_panel, ranks_panel, ecm_panel, source_panel, loops_panel;
+    threads_panel, ranks_panel, cores_panel, energy_panel, lines_panel, loads_panel, ecm_panel,
+    source_panel, loops_panel;
 
 /* Time, energy and EDP against the cap, with the choice marked. */
 void draw_cap_panel(FILE *out, const char *title, const struct report *report,

@@ -7,8 +7,9 @@
 #include <string.h>
 
 static region_panel *const panels[] = {
-    limit_panel,   signs_panel, cap_panel, history_panel, traffic_panel, flops_panel,
-    threads_panel, ranks_panel, ecm_panel, source_panel,  loops_panel,
+    limit_panel, signs_panel,   cap_panel,   history_panel, traffic_panel,
+    flops_panel, threads_panel, ranks_panel, cores_panel,   energy_panel,
+    lines_panel, loads_panel,   ecm_panel,   source_panel,  loops_panel,
 };
 
 static const struct table_column columns[] = {

@@ -44,7 +44,7 @@ static int encode(const char *name, struct perf_code *code, struct failure *fail
     };
     if (!library.strerror &&
         private_library_load(LIBPFM_SONAME, functions, ARRAY_LENGTH(functions), failure) < 0)
-        return fail(failure, ENOENT, "'%s' needs " LIBPFM_SONAME " (install libpfm4)", name);
+        return libpfm_explain_absence(name, failure);
     return libpfm_encode(&library, name, code, failure);
 }
 

@@ -17,6 +17,19 @@ enum {
     MOST_HEADROOM = 512
 };
 
+struct perf_event_attr perf_attributes(const struct perf_code *code, bool user_code_only)
+{
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = code->type,
+        .config = code->config[0],
+        .config1 = code->config[1],
+        .config2 = code->config[2],
+        .exclude_kernel = user_code_only,
+        .exclude_hv = user_code_only,
+    };
+}
+
 static int move_out_of_the_way(int fd)
 {
     struct rlimit limit = {0};

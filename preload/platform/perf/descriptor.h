@@ -3,6 +3,7 @@
 #define UCPROF_PLATFORM_PERF_DESCRIPTOR_H
 
 #include "preload/platform/failure.h"
+#include "preload/platform/perf/code.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -17,6 +18,8 @@ struct perf_descriptor {
     int fd;
     uint64_t id;
 };
+
+struct perf_event_attr perf_attributes(const struct perf_code *code, bool user_code_only);
 
 /* Leaves the low numbers, and at least half of `ulimit -n` up to 512, to the program. `leader` may
  * be NULL. Returns 0 or -errno. */

@@ -10,19 +10,11 @@
 
 static int add_member(struct perf_group *group, const struct perf_code *code)
 {
-    bool leads = group->count == 0, own_thread = group->cpu == PERF_THIS_THREAD;
-    struct perf_event_attr attributes = {
-        .size = sizeof attributes,
-        .type = code->type,
-        .config = code->config[0],
-        .config1 = code->config[1],
-        .config2 = code->config[2],
-        .read_format =
-            PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .disabled = leads,
-        .exclude_kernel = own_thread,
-        .exclude_hv = own_thread,
-    };
+    bool leads = group->count == 0;
+    struct perf_event_attr attributes = perf_attributes(code, group->cpu == PERF_THIS_THREAD);
+    attributes.read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.disabled = leads;
     struct perf_descriptor *event = &group->events[group->count];
     int result = perf_open(event, &attributes, group->cpu, leads ? NULL : group->events);
     if (result < 0)

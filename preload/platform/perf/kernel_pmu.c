@@ -15,6 +15,23 @@ enum {
     EXPONENT_LIMIT = 36, /* of ten, in 128 bits */
 };
 
+/* On x86 and POWER it is called "cpu". Others, and those of hybrid CPUs, list their cores. */
+static int count_core_pmu(const char *pmu, void *count)
+{
+    char cpus[TEXT_SIZE];
+    *(unsigned *)count +=
+        strcmp(pmu, "cpu") == 0 ||
+        sysfs_read_text(cpus, sizeof cpus, KERNEL_PMU_FOLDER "/%s/cpus", pmu) == 0;
+    return 0;
+}
+
+unsigned kernel_core_pmus(void)
+{
+    unsigned count = 0;
+    sysfs_list(KERNEL_PMU_FOLDER, count_core_pmu, &count);
+    return count;
+}
+
 int kernel_pmu_type(const char *pmu, uint32_t *type)
 {
     uint64_t number = 0;

@@ -8,6 +8,9 @@
 
 #define KERNEL_PMU_FOLDER "bus/event_source/devices"
 
+/* How many PMUs serve the cores: 2 or more on a hybrid CPU, and 0 in most virtual machines. */
+unsigned kernel_core_pmus(void);
+
 /* These return 0 or -errno. */
 int kernel_pmu_type(const char *pmu, uint32_t *type);
 

@@ -21,3 +21,8 @@ int libpfm_encode(const struct libpfm *library, const char *name, struct perf_co
                                {attributes.config, attributes.config1, attributes.config2}};
     return 0;
 }
+
+int libpfm_explain_absence(const char *name, struct failure *failure)
+{
+    return fail(failure, ENOENT, "'%s' needs " LIBPFM_SONAME " (install libpfm4)", name);
+}

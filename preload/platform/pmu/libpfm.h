@@ -16,4 +16,7 @@ struct libpfm {
 int libpfm_encode(const struct libpfm *library, const char *name, struct perf_code *code,
                   struct failure *failure);
 
+/* For a caller that cannot load the library. Returns -ENOENT. */
+int libpfm_explain_absence(const char *name, struct failure *failure);
+
 #endif

@@ -11,6 +11,9 @@
 
 int pmu_probe(struct failure *failure)
 {
+    /* A seccomp filter may answer the call by killing the program, so it is not made in vain. */
+    if (kernel_core_pmus() == 0)
+        return perf_explain(-ENOENT, PERF_THIS_THREAD, failure);
     struct perf_group group = {.cpu = PERF_THIS_THREAD};
     struct perf_code instructions = {PERF_TYPE_HARDWARE, {PERF_COUNT_HW_INSTRUCTIONS}};
     int result = perf_group_open(&group, &instructions, 1, NULL);

@@ -1,0 +1,30 @@
+/* Adds up samples by region, address and kind, in memory of a fixed size. */
+#ifndef UCPROF_LINES_SAMPLE_TABLE_H
+#define UCPROF_LINES_SAMPLE_TABLE_H
+
+#include "preload/modules.h"
+#include "preload/platform/perf/sampler.h"
+
+struct sample_sum {
+    unsigned region;
+    const struct module *module; /* NULL for code made at run time */
+    uint64_t address;            /* in the module's ELF file */
+    enum trace_sample_kind kind;
+    uint64_t count, latency;
+};
+
+/* Once a process, also after fork. Returns 0 or -ENOMEM. */
+int sample_table_open(struct failure *failure);
+
+/* Any thread may call these. They take no lock and make no system call. */
+void sample_table_add(unsigned region, const struct sample *sample);
+void sample_table_note_loss(void);
+
+/* Whether a new address has been in no known module, since it was last asked. */
+bool sample_table_met_unknown_code(void);
+
+/* For the trace writer: visits what has been added since it last did, for the regions below a
+ * number, and warns of losses. */
+void sample_table_take(unsigned regions, void (*visit)(const struct sample_sum *sum));
+
+#endif

@@ -1,0 +1,111 @@
+#include "analysis/commands/command.h"
+#include "analysis/doctor/probe_run.h"
+#include "analysis/doctor/validation.h"
+#include "analysis/message.h"
+#include "microbench/validate/workload.h"
+
+#include <getopt.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: ucprof validate [OPTION]...\n"
+    "Runs kernels whose FLOPs and traffic are known through each counter source of this machine,\n"
+    "and shows what is expected beside what is counted. Fails if a figure is wrong.\n"
+    "\n"
+    "  --source SOURCE         software or pmu (default: both, or neither with --events)\n"
+    "  --events NAME,...       find out what these events count: libpfm4's names or raw codes\n"
+    "  --format FORMAT         text (default) or json\n"
+    "  -h, --help              print this text\n"
+    "\n"
+    "Example: ucprof validate --events perf::PAGE-FAULTS\n";
+
+struct request {
+    const char *source, *events; /* NULL when not given */
+    const char *format;
+    bool wants_help;
+};
+
+static int take_choice(const char **choice, const char *option, const char *one, const char *other)
+{
+    *choice = optarg;
+    if (strcmp(optarg, one) == 0 || strcmp(optarg, other) == 0)
+        return EXIT_DONE;
+    return message_usage("validate", "%s must be %s or %s, not '%s'", option, one, other, optarg);
+}
+
+static int parse(struct request *request, int argc, char **argv)
+{
+    static const struct option options[] = {{"source", required_argument, NULL, 's'},
+                                            {"events", required_argument, NULL, 'e'},
+                                            {"format", required_argument, NULL, 'f'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
+    int status = EXIT_DONE, option;
+    while (status == EXIT_DONE && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+        if (option == 's')
+            status = take_choice(&request->source, "--source", "software", "pmu");
+        else if (option == 'f')
+            status = take_choice(&request->format, "--format", "text", "json");
+        else if (option == 'e' && (request->events || !optarg[strspn(optarg, ", \t")]))
+            status = message_usage("validate", "--events takes one list of names, with commas");
+        else if (option == 'e')
+            request->events = optarg;
+        else if (option == 'h')
+            request->wants_help = true;
+        else
+            status = message_bad_option("validate", option, argv);
+    }
+    if (status == EXIT_DONE && optind < argc)
+        return message_usage("validate", "unexpected argument '%s'", argv[optind]);
+    return status;
+}
+
+static int run_cases(struct validation *validation, const struct request *request,
+                     struct failure *failure)
+{
+    int result = validation_find_runtime(validation, failure);
+    if (result == 0 && request->source)
+        result = validation_try_source(validation, request->source, failure);
+    else if (result == 0 && !request->events)
+        result = validation_try_source(validation, "software", failure)
+                     ?: validation_try_source(validation, "pmu", failure);
+    if (result == 0 && request->events)
+        result = validation_try_events(validation, request->events, failure);
+    return result;
+}
+
+static int conclude(const struct validation *validation, const struct request *request)
+{
+    size_t wrong = validation_count(validation, FINDING_WRONG);
+    if (validation->row_count == 0 && (request->source || !request->events))
+        return message_failed("there is no such source to validate here; 'ucprof doctor' says why");
+    (strcmp(request->format, "json") == 0 ? validation_print_json
+                                          : validation_print_text)(stdout, validation);
+    fflush(stdout);
+    if (wrong == 0)
+        return EXIT_DONE;
+    return message_failed("%zu of %zu figures are wrong; if the machine was idle, do not trust "
+                          "their source (UCPROF_COUNTERS and UCPROF_FIGURES choose others)",
+                          wrong, validation->row_count);
+}
+
+static int run_validate(int argc, char **argv)
+{
+    if (argc == 4 && strcmp(argv[1], PROBE_WORD) == 0)
+        return workload_run(argv[2], argv[3]);
+    struct request request = {.format = "text"};
+    int status = parse(&request, argc, argv);
+    if (status == EXIT_DONE && request.wants_help)
+        fputs(help, stdout);
+    if (status != EXIT_DONE || request.wants_help)
+        return status;
+
+    struct validation validation = {0};
+    struct failure failure;
+    status = run_cases(&validation, &request, &failure) < 0 ? message_failed("%s", failure.text)
+                                                            : conclude(&validation, &request);
+    validation_free(&validation);
+    return status;
+}
+
+COMMAND(validate, "check the counters on kernels whose work is known", run_validate);

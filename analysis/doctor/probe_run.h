@@ -1,0 +1,41 @@
+/* Runs a known case in a child under libucprof.so, and reads its trace as a report would. */
+#ifndef UCPROF_ANALYSIS_DOCTOR_PROBE_RUN_H
+#define UCPROF_ANALYSIS_DOCTOR_PROBE_RUN_H
+
+#include "analysis/report/figures.h"
+#include "analysis/text_list.h"
+#include "microbench/validate/cases.h"
+
+/* `ucprof validate PROBE_WORD RUNTIME CASE` is that child. It is no part of the interface. */
+#define PROBE_WORD "--internal-case"
+
+/* What the dynamic linker is asked for; NULL after the last. */
+extern const char *const openmp_runtimes[];
+
+struct probe_request {
+    const char *runtime;
+    const struct known_case *known;
+    const char *const *settings; /* "NAME=VALUE" up to a NULL; they override the user's */
+};
+
+/* Starts as zeros, and can take one run after another. */
+struct probe_result {
+    /* Of the last run. DRAM bytes in `counts` are the cores' or the model's. */
+    struct counts counts;
+    struct hardware_figures hardware;
+    double controller_bytes;
+    bool is_slowed;
+    /* Of all runs. */
+    struct text_list remarks, labels;
+};
+
+/* Returns 0, -ENOENT if there is no such runtime, or another -errno. */
+int probe_run(const struct probe_request *request, struct probe_result *result,
+              struct failure *failure);
+
+/* The cheapest case. */
+const struct known_case *probe_idle_case(void);
+
+void probe_result_free(struct probe_result *result);
+
+#endif

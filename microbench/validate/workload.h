@@ -1,0 +1,26 @@
+/* Runs a case as an OpenMP program would, so that a preloaded libucprof.so counts it. The runtime
+ * is loaded only here: the command must start on machines that have none. */
+#ifndef UCPROF_MICROBENCH_VALIDATE_WORKLOAD_H
+#define UCPROF_MICROBENCH_VALIDATE_WORKLOAD_H
+
+#include "microbench/validate/cases.h"
+
+enum {
+    WORKLOAD_TEXT_SIZE = 128
+};
+
+/* Exit statuses. */
+enum workload_status {
+    WORKLOAD_DONE = 0,
+    WORKLOAD_UNKNOWN = 2,
+    WORKLOAD_NO_RUNTIME = 3,
+    WORKLOAD_NO_MEMORY = 4,
+};
+
+/* Spells a case out for another process. */
+void workload_describe(const struct known_case *known, char text[WORKLOAD_TEXT_SIZE]);
+
+/* Runs two regions on one thread: the first warms the caches, and the second is the case. */
+enum workload_status workload_run(const char *runtime, const char *description);
+
+#endif

@@ -1,6 +1,5 @@
 #include "analysis/model/streams.h"
 
-#include "analysis/order.h"
 #include "preload/platform/caches.h"
 
 #include <math.h>
@@ -9,8 +8,11 @@
 static int compare_streams(const void *one, const void *other)
 {
     const struct stream *a = one, *b = other;
-    int order = ORDER(stream_is_regular(b), stream_is_regular(a));
-    return order ?: ORDER(a->address, b->address) ?: ORDER(a->instruction, b->instruction);
+    if (stream_is_regular(a) != stream_is_regular(b))
+        return stream_is_regular(a) ? -1 : 1;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return (a->instruction > b->instruction) - (a->instruction < b->instruction);
 }
 
 static bool continues(const struct stream *stream, const struct stream *next)

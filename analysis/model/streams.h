@@ -2,7 +2,7 @@
 #ifndef UCPROF_ANALYSIS_MODEL_STREAMS_H
 #define UCPROF_ANALYSIS_MODEL_STREAMS_H
 
-#include "preload/trace/blocks_format.h"
+#include "preload/trace/format.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -3,7 +3,7 @@
 #define UCPROF_COUNTERS_BLOCKS_H
 
 #include "preload/modules.h"
-#include "preload/trace/blocks_format.h"
+#include "preload/trace/format.h"
 
 #include <stdint.h>
 

@@ -4,6 +4,7 @@
 #define UCPROF_TRACE_FORMAT_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define TRACE_MAGIC "ucprof-trace\n"
 #define TRACE_SUFFIX ".ucprof.gz"
@@ -148,6 +149,42 @@ static inline bool trace_counts_flops(enum trace_counter counter)
 {
     return (counter >= TRACE_FLOPS && counter < TRACE_L2_BYTES) ||
            (counter >= TRACE_DOUBLE_FLOPS && counter <= TRACE_UNSORTED_FLOPS);
+}
+
+/* The limits of a block chunk. */
+enum {
+    TRACE_BLOCKS_MAX = 512,
+    TRACE_SAMPLED_BLOCKS_MAX = 32,
+    TRACE_BLOCK_INSTRUCTIONS_MAX = 256,
+    TRACE_BLOCK_STREAMS_MAX = 128,
+    TRACE_NEST_LEVELS = 5,
+    TRACE_TRAFFIC_LEVELS = 3, /* L2, LLC and DRAM */
+};
+
+enum trace_successor {
+    TRACE_NEXT,
+    TRACE_BRANCH_TARGET,
+    TRACE_AFTER_CALL, /* where the block's first call returns to */
+    TRACE_SUCCESSORS,
+};
+
+enum trace_stream_flag {
+    TRACE_STREAM_READS = 1 << 0,
+    TRACE_STREAM_WRITES = 1 << 1,
+    TRACE_STREAM_BYPASSES = 1 << 2, /* a store past the caches */
+    TRACE_STREAM_GATHERS = 1 << 3,  /* or scatters */
+    TRACE_STREAM_REGULAR = 1 << 4,  /* strides follow */
+};
+
+/* Signed numbers are stored as 0, -1, 1, -2 and so on. */
+static inline uint64_t trace_fold_sign(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+}
+
+static inline int64_t trace_unfold_sign(uint64_t number)
+{
+    return (int64_t)(number >> 1 ^ -(number & 1));
 }
 
 #endif

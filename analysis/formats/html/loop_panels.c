@@ -11,8 +11,8 @@
 
 /* The bars' colours: one for each level of memory, and then these. */
 enum {
-    PART_CORE = MEMORY_LEVELS,
-    PART_WHOLE,
+    PART_WHOLE = MEMORY_LEVELS,
+    PART_CORE,
     ECM_BARS_MAX = MEMORY_LEVELS + 3,
 };
 

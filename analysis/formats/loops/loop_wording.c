@@ -44,6 +44,11 @@ static struct cell cell_bytes(double bytes)
     return cell;
 }
 
+static struct cell cell_trips(double trips)
+{
+    return trips == floor(trips) ? cell_calls(trips) : cell_number("", trips);
+}
+
 char *loop_title(const struct hot_loop *loop)
 {
     const char *function = loop->function ?: "", *space = loop->function ? " " : "";
@@ -63,10 +68,10 @@ char *loop_work_sentence(const struct hot_loop *loop)
     if (loop->has_inner)
         fputs(" without its inner loops", out);
     if (!isnan(loop->trips))
-        fprintf(out, ", %s at a time", cell_number("", loop->trips).text);
+        fprintf(out, ", %s at a time", cell_trips(loop->trips).text);
     for (size_t i = 0; i < loop->outer_count && !isnan(loop->outer_trips[i]); i++)
         fprintf(out, "%s%s", i ? " and " : ", inside loops of ",
-                cell_number("", loop->outer_trips[i]).text);
+                cell_trips(loop->outer_trips[i]).text);
     fprintf(out, ". An iteration has %.3g instructions, %.3g bytes of loads and stores, and ",
             loop->instructions, loop->l1_bytes);
     if (loop->flops > 0)

@@ -3,7 +3,6 @@
 
 import csv
 import json
-import math
 import os
 import statistics
 import sys
@@ -48,10 +47,13 @@ def star7_rows(name):
 def broadwell_models(rows):
     """By size: cycles for 8 updates, and cores to saturate, from the measured bytes."""
     lines = 10**6
+    work = {
+        traces.DP_SCALAR: int(CORE_CYCLES * lines),
+        traces.L1_BYTES: int(64 * L1_CYCLES * lines),
+    }
     trace = traces.Trace("software")
     for row in rows:
         region = trace.region(row["n"])
-        work = {traces.DP_SCALAR: int(CORE_CYCLES * lines), traces.L1_BYTES: int(64 * L1_CYCLES * lines)}
         trace.call(region, 1, 1, work)
         per_update = (float(row[f"{level}_bytes_per_update"]) for level in ("l2", "llc", "dram"))
         trace.traffic(region, *(int(each * LINE_UPDATES * lines) for each in per_update), 0, 0)
@@ -60,33 +62,38 @@ def broadwell_models(rows):
     path.write_bytes(b"".join(trace.members))
     PROFILE.write_text(json.dumps(BROADWELL))
     # Without a loop, the report's unit is 64 bytes at L1.
-    return {int(region["name"]): (region["ecm"]["cycles"] * L1_CYCLES, region["ecm"]["saturation_cores"])
-            for region in report(path)}
+    models = {int(region["name"]): region["ecm"] for region in report(path)}
+    return {n: (ecm["cycles"] * L1_CYCLES, ecm["saturation_cores"]) for n, ecm in models.items()}
 
 
 def check_broadwell():
     rows = [row for row in star7_rows("broadwell-stencil-traffic.csv") if int(row["n"]) >= 200]
     models = broadwell_models(rows)
-    errors = [100 * abs(models[int(row["n"])][0] / float(row["cycles_per_8_updates"]) - 1) for row in rows]
-    verdict(f"Broadwell star7, median error of {len(errors)} sizes", statistics.median(errors), 20, "%")
+    errors = [100 * abs(models[int(row["n"])][0] / float(row["cycles_per_8_updates"]) - 1)
+              for row in rows]
+    median = statistics.median(errors)
+    verdict(f"Broadwell star7, median error of {len(errors)} sizes", median, 20, "%")
     print(f"  worst: {max(errors):.1f}%")
 
     scaling = star7_rows("broadwell-stencil-scaling.csv")[:DOMAIN_CORES]
     speeds = [float(row["million_updates_per_second"]) for row in scaling]
     predicted = models[min(models, key=lambda n: abs(n - int(scaling[0]["n"])))][1]
-    reached = {share: 1 + [speed >= share * max(speeds) for speed in speeds].index(True) for share in (0.9, 0.98)}
+    reached = {share: 1 + [speed >= share * max(speeds) for speed in speeds].index(True)
+               for share in (0.9, 0.98)}
     verdict("Broadwell star7, cores to saturate: error", abs(predicted - reached[0.9]), 1)
-    print(f"  predicted {predicted}; measured {reached[0.9]} for 90% of the most, {reached[0.98]} for 98%, "
-          f"and {math.ceil(max(speeds) / speeds[0])} by the ratio of the most to one core's speed")
-    return statistics.median(errors) <= 20 and abs(predicted - reached[0.9]) <= 1
+    print(f"  predicted {predicted}; measured {reached[0.9]} for 90% of the most and "
+          f"{reached[0.98]} for 98%; the most is {max(speeds) / speeds[0]:.1f} times one core's")
+    return median <= 20 and abs(predicted - reached[0.9]) <= 1
 
 
 def stream_error(kernel, arrays, level, data_bytes, threads):
     n = int(data_bytes * threads / arrays / 8 / 40)
-    command = [BUILD / "tests/programs/gcc/loops-vector", kernel, n, 0, max(4, int(1e9 / data_bytes))]
+    sweeps = max(4, int(1e9 / data_bytes))
+    command = [BUILD / "tests/programs/gcc/loops-vector", kernel, n, 0, sweeps]
     timed = Path(SCRATCH.name) / f"{kernel}-{level}-{threads}"
-    profiled(command, OMP_NUM_THREADS=str(threads), UCPROF_COUNTERS="none", UCPROF_OUTPUT=str(timed))
-    profiled(command, OMP_NUM_THREADS=str(threads))
+    team = {"OMP_NUM_THREADS": str(threads)}
+    profiled(command, **team, UCPROF_COUNTERS="none", UCPROF_OUTPUT=str(timed))
+    profiled(command, **team)
     ecm = report(TRACES, timed)[0]["ecm"]
     error = 100 * (ecm["team_cycles"] / ecm["measured_cycles"] - 1)
     print(f"  {kernel:<7} in {level:<5} threads {threads}: model {ecm['team_cycles']:5.1f} cycles, "
@@ -102,7 +109,8 @@ def check_streams():
              ("DRAM", 6 * sizes[-1], 1), ("DRAM", 3 * sizes[-1], 2)]
     errors = [stream_error(kernel, arrays, *case)
               for case in cases for kernel, arrays in (("update", 2), ("copy", 2), ("triad", 3))]
-    print(f"Streaming kernels here: median error {statistics.median(errors):.0f}%, worst {max(errors):.0f}%")
+    print(f"Streaming kernels here: median error {statistics.median(errors):.0f}%, "
+          f"worst {max(errors):.0f}%")
 
 
 def main():

@@ -6,20 +6,39 @@
 
 static_assert((int)BINDINGS <= (int)MODULE_NOTES, "a module has a note for each binding");
 
-/* For callers of no known module, where the runtime is in the global scope. */
+/* A runtime in the global scope serves every caller. */
 static const void *_Atomic global[BINDINGS];
 
 const void *binding_recall(const struct region *region, enum binding binding)
 {
-    return region && region->module ? region->module->notes[binding] : global[binding];
+    const struct module *module = region ? region->module : NULL;
+    if (!module)
+        return global[binding];
+    if (module->notes[binding])
+        return module->notes[binding];
+    const struct module *runtime = modules_only_runtime();
+    const void *shared =
+        runtime && runtime->notes[binding] ? runtime->notes[binding] : global[binding];
+    return module->notes[binding] = shared;
 }
 
-const void *_Atomic *binding_place(const struct region *region, enum binding binding,
-                                   const char *symbol)
+void binding_remember(const struct region *region, enum binding binding, const char *symbol,
+                      const void *value)
 {
-    if (region && region->module)
-        return &region->module->notes[binding];
-    bool is_global = dlsym(RTLD_NEXT, symbol) != NULL;
+    if (dlsym(RTLD_NEXT, symbol))
+        global[binding] = value;
     dlerror();
-    return is_global ? &global[binding] : NULL;
+    if (!region || !region->module)
+        return;
+    region->module->notes[binding] = value;
+    const struct module *runtime = modules_only_runtime();
+    if (runtime)
+        runtime->notes[binding] = value;
+}
+
+bool binding_can_be_remembered(const struct region *region, const char *symbol)
+{
+    bool lasts = (region && region->module) || dlsym(RTLD_NEXT, symbol);
+    dlerror();
+    return lasts;
 }

@@ -15,8 +15,10 @@ enum binding {
 /* NULL when nothing is remembered. The region may be NULL. */
 const void *binding_recall(const struct region *region, enum binding binding);
 
-/* Where to remember it, or NULL if it may differ from one call to the next. */
-const void *_Atomic *binding_place(const struct region *region, enum binding binding,
-                                   const char *symbol);
+/* False if the answer may differ from one call to the next. */
+bool binding_can_be_remembered(const struct region *region, const char *symbol);
+
+void binding_remember(const struct region *region, enum binding binding, const char *symbol,
+                      const void *value);
 
 #endif

@@ -78,7 +78,7 @@ static void begin_team(struct fork *fork, body_function **body, void **data, voi
         fork->team = (struct team){.runtime = runtime};
         return;
     }
-    bool has_tasks = region_is_counting(region) && modules_make_tasks();
+    bool has_tasks = region_is_counting(region) && call_may_have_tasks();
     fork->team = (struct team){reductions, *body, *data, region, runtime, has_tasks};
     fork->uses_last_team = !last_team_busy;
     last_team_busy = true;
@@ -93,6 +93,11 @@ static void end_team(const struct fork *fork)
     if (!fork->team.region)
         return;
     last_team_busy = !fork->uses_last_team;
+    /* The region itself may have loaded the first library with tasks. */
+    if (!fork->team.has_tasks && region_is_counting(fork->team.region) && call_may_have_tasks()) {
+        share_may_miss_tasks();
+        share_begin((struct share){fork->team.region, 0});
+    }
     call_end();
 }
 

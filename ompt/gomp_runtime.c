@@ -40,11 +40,11 @@ const struct gomp_runtime *gomp_runtime_for(const struct region *region, const v
     struct shield shield;
     shield_raise(&shield);
     resolve(scratch, body);
-    const void *_Atomic *place = binding_place(region, BINDING_GOMP, "GOMP_barrier");
-    struct gomp_runtime *kept = place ? memory_keep(sizeof *kept) : NULL;
+    struct gomp_runtime *kept =
+        binding_can_be_remembered(region, "GOMP_barrier") ? memory_keep(sizeof *kept) : NULL;
     if (kept) {
         *kept = *scratch;
-        *place = kept;
+        binding_remember(region, BINDING_GOMP, "GOMP_barrier", kept);
     }
     shield_lower(&shield);
     return kept ? kept : scratch;

@@ -11,6 +11,7 @@
 
 static struct module *_Atomic newest;
 static atomic_bool tasks_possible;
+static _Atomic uint64_t loads_seen;
 
 const struct module *modules_find(uintptr_t code_address)
 {
@@ -18,6 +19,33 @@ const struct module *modules_find(uintptr_t code_address)
         if (code_address >= module->code_start && code_address < module->code_end && module->loaded)
             return module;
     return NULL;
+}
+
+const struct module *modules_only_runtime(void)
+{
+    const struct module *runtime = NULL;
+    for (const struct module *module = newest; module; module = module->older) {
+        if (!module->is_runtime || !module->loaded)
+            continue;
+        if (runtime)
+            return NULL;
+        runtime = module;
+    }
+    return runtime;
+}
+
+static int compare_loads(struct dl_phdr_info *info, size_t size, void *outdated)
+{
+    (void)size;
+    *(bool *)outdated = info->dlpi_adds != loads_seen;
+    return 1;
+}
+
+bool modules_are_outdated(void)
+{
+    bool outdated = false;
+    dl_iterate_phdr(compare_loads, &outdated);
+    return outdated;
 }
 
 bool modules_make_tasks(void)
@@ -111,6 +139,7 @@ static struct module *find_same(const struct module *found)
 static int visit(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
+    loads_seen = info->dlpi_adds;
     struct module found = outline(info);
     struct module *module = find_same(&found);
     if (module) {

@@ -32,6 +32,12 @@ struct module {
 /* Takes no lock, so any thread may call it at any moment. NULL when no known module has it. */
 const struct module *modules_find(uintptr_t code_address);
 
+/* The OpenMP runtime, if exactly one is loaded. */
+const struct module *modules_only_runtime(void);
+
+/* Whether a library has been loaded since the last refresh. Takes a lock for a moment. */
+bool modules_are_outdated(void);
+
 /* Whether any module seen so far can create libgomp tasks. */
 bool modules_make_tasks(void);
 

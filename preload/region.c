@@ -15,6 +15,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/param.h>
 
 #define RELAXED_STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 
@@ -161,6 +162,24 @@ void call_set_threads(unsigned threads)
     struct thread *thread = this_thread;
     if (thread && thread->depth)
         RELAXED_STORE(thread->calls[thread->depth - 1].threads, threads);
+}
+
+bool call_may_have_tasks(void)
+{
+    /* No library loads faster, so short calls are spared the dynamic linker's lock. */
+    static const uint64_t shortest_load_ns = 20000;
+    static __thread uint64_t asked_ns;
+    const struct thread *thread = this_thread;
+    if (!thread || thread->depth == 0 || modules_make_tasks())
+        return modules_make_tasks();
+    uint64_t start_ns = thread->calls[thread->depth - 1].start_ns;
+    uint64_t now_ns = MAX(start_ns, thread->events.previous_end_ns);
+    if (now_ns - asked_ns >= shortest_load_ns) {
+        asked_ns = now_ns;
+        if (modules_are_outdated())
+            region_table_refresh();
+    }
+    return modules_make_tasks();
 }
 
 void call_end(void)

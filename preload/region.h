@@ -48,6 +48,8 @@ bool region_is_counting(const struct region *region);
 /* At the fork: suspends the thread's share. If it returns true, call_end must follow. */
 bool call_begin(struct region *region);
 void call_set_threads(unsigned threads);
+/* Inside a call, outside a share: whether the program has code that defers libgomp tasks. */
+bool call_may_have_tasks(void);
 /* At the join: resumes the suspended share. */
 void call_end(void);
 

@@ -113,13 +113,33 @@ static void search_locked(void *argument)
         search->found = add(search->key, search->origin);
 }
 
+/* The holder may be waiting for the dynamic linker, and this thread be in a constructor that the
+ * dynamic linker is waiting for. Then only giving up helps. */
+static bool lock_or_give_up(void)
+{
+    enum {
+        PATIENCE_SECONDS = 5
+    };
+    static atomic_bool gave_up;
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += gave_up ? 0 : PATIENCE_SECONDS;
+    bool locked = pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, &deadline) == 0;
+    gave_up = !locked;
+    if (!locked)
+        log_warning(
+            "some calls are not recorded: they came while ucprof was waiting to load a library");
+    return locked;
+}
+
 static __attribute__((noinline)) struct region *search_slowly(struct search search)
 {
     struct shield shield;
     shield_raise(&shield);
-    pthread_mutex_lock(&lock);
-    roomy_stack_call(search_locked, &search);
-    pthread_mutex_unlock(&lock);
+    if (lock_or_give_up()) {
+        roomy_stack_call(search_locked, &search);
+        pthread_mutex_unlock(&lock);
+    }
     shield_lower(&shield);
     return search.found;
 }

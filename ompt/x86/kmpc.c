@@ -28,9 +28,7 @@ const void *kmpc_observe_fork(const struct source_location *location, const void
         struct shield shield;
         shield_raise(&shield);
         real = scope_find(body, name);
-        const void *_Atomic *place = binding_place(region, binding, name);
-        if (place)
-            *place = real;
+        binding_remember(region, binding, name, real);
         shield_lower(&shield);
     }
     ompt_announce(region);

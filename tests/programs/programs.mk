@@ -50,11 +50,17 @@ $(PROGRAMS)/$(1)/plugin_%.so: tests/programs/plugin.c
 	@mkdir -p $$(@D)
 	$(1) $$(PROGRAM_FLAGS) -fopenmp -O2 -shared -DPLUGIN_$$* -o $$@ $$<
 
+$(PROGRAMS)/$(1)/loader: $(call program_objects,$(1),loader scenario work)
+	$(1) -fopenmp -no-pie -rdynamic -o $$@ $$^ -ldl
+
+$(PROGRAMS)/$(1)/late_plugin.so: $(call program_objects,$(1),late_plugin) $(PROGRAMS)/$(1)/plugin_a.so
+	$(1) -fopenmp -shared -o $$@ $$< $$(abspath $$(lastword $$^))
+
 $(PROGRAMS)/$(1)/liblifetime.so: $(call program_objects,$(1),lifetime work)
 	$(1) -fopenmp -shared -o $$@ $$^
 
 test-programs: $(addprefix $(PROGRAMS)/$(1)/,constructs hazards own_symbols host \
-	fixed_address plugin_a.so plugin_b.so liblifetime.so)
+	fixed_address plugin_a.so plugin_b.so liblifetime.so loader late_plugin.so)
 endef
 
 $(foreach compiler,gcc clang,$(eval $(call compiler_rules,$(compiler))) \

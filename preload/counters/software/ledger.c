@@ -35,8 +35,10 @@ struct ledger_entry *ledger_entry(struct ledger *ledger, unsigned region, unsign
         slot = &ledger->entry_plus_one[find_slot(ledger, region, counter)];
     }
     if (!*slot) {
-        if (ledger->count == LEDGER_ENTRIES)
+        if (ledger->count == LEDGER_ENTRIES) {
+            ledger->region_discarded[region / 8] |= 1 << region % 8;
             return &ledger->discarded;
+        }
         ledger->entries[ledger->count] =
             (struct ledger_entry){.region = region, .counter = counter};
         *slot = ++ledger->count;
@@ -93,6 +95,8 @@ void ledger_sum(const struct ledger *ledger, struct traffic_sum *sums, unsigned 
     for (unsigned i = 0, count = ledger->count; i < count; i++)
         if (ledger->entries[i].region < regions)
             sum_entry(ledger->entries[i], &sums[ledger->entries[i].region]);
+    for (unsigned region = 0; ledger->count == LEDGER_ENTRIES && region < regions; region++)
+        sums[region].incomplete |= ledger->region_discarded[region / 8] >> region % 8 & 1;
 }
 
 void ledger_sum_block(const struct ledger *ledger, unsigned region, unsigned counter,
@@ -118,6 +122,6 @@ struct region_traffic ledger_conclude(const struct traffic_sum *sum)
         .dram_bytes = bytes[TRAFFIC_DRAM],
         .accesses = sum->accesses,
         .simulated_accesses = MIN(sum->simulated, sum->accesses),
-        .known = sum->accesses == 0 || sum->accounted[TRAFFIC_DRAM] > 0,
+        .known = !sum->incomplete && (sum->accesses == 0 || sum->accounted[TRAFFIC_DRAM] > 0),
     };
 }

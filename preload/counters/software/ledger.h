@@ -36,11 +36,13 @@ struct ledger {
     uint16_t entry_plus_one[LEDGER_SLOTS];
     struct ledger_entry entries[LEDGER_ENTRIES];
     struct ledger_entry discarded;
+    uint8_t region_discarded[TRACE_REGIONS_MAX / 8];
 };
 
 /* A region's entries of all threads, added up. */
 struct traffic_sum {
     uint64_t accesses, simulated;
+    bool incomplete;                    /* a ledger had no room for it */
     uint64_t accounted[TRAFFIC_LEVELS]; /* the accesses that `bytes` stands for */
     uint64_t bytes[TRAFFIC_LEVELS];
 };

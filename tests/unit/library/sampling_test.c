@@ -128,6 +128,24 @@ TEST(a_full_ledger_still_adds_up)
     assert_int_equal(conclude(ledger).dram_bytes, 3 * LEDGER_ENTRIES * 64);
 }
 
+TEST(a_region_that_finds_no_room_is_unknown)
+{
+    enum {
+        REGIONS = LEDGER_ENTRIES + 1
+    };
+    struct ledger *ledger = calloc(1, sizeof *ledger);
+    struct traffic_sum *sums = calloc(REGIONS, sizeof *sums);
+    for (unsigned region = 0; region < REGIONS; region++) {
+        struct ledger_entry *entry = ledger_entry(ledger, region, 1);
+        entry->accesses = entry->simulated[BY_WINDOW][PHASE_MEASURING] = 1;
+    }
+    ledger_sum(ledger, sums, REGIONS);
+    assert_true(ledger_conclude(&sums[REGIONS - 2]).known);
+    assert_false(ledger_conclude(&sums[REGIONS - 1]).known);
+    free(sums);
+    free(ledger);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +157,7 @@ int main(void)
         cmocka_unit_test(each_block_is_scaled_by_its_own_count),
         cmocka_unit_test(traffic_that_was_never_simulated_is_unknown),
         cmocka_unit_test(a_full_ledger_still_adds_up),
+        cmocka_unit_test(a_region_that_finds_no_room_is_unknown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,8 +8,12 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 static const uintptr_t gibibyte = 1 << 30, reach = 3 * gibibyte / 2;
+
+static const uintptr_t largest_heap = 1024 * gibibyte;
+static const uintptr_t fixed_program_start = 4 << 20; /* of one that is not position-independent */
 
 static struct arena *_Atomic newest;
 
@@ -48,62 +52,81 @@ static bool leaves_the_stack_room(uintptr_t place)
            stack - place > MIN(limit.rlim_cur, stack / 2) + gibibyte;
 }
 
-/* Below the code where there is room. The heap grows up from a program, so above it only far off.
- */
-static void *map_near(uintptr_t address)
+static bool leaves_the_heap_room(uintptr_t place)
 {
-    uintptr_t start = address & -(uintptr_t)ARENA_BYTES;
-    void *code = NULL;
-    for (uintptr_t down = 2 * ARENA_BYTES; !code && down < MIN(gibibyte, start);
-         down += 2 * ARENA_BYTES)
-        code = map_code(start - down, ARENA_BYTES);
-    for (uintptr_t up = gibibyte; !code && up < reach - ARENA_BYTES; up += 2 * ARENA_BYTES)
-        if (leaves_the_stack_room(start + up))
-            code = map_code(start + up, ARENA_BYTES);
-    return code;
+    uintptr_t heap_end = (uintptr_t)sbrk(0);
+    return place + ARENA_BYTES <= heap_end || place - MIN(place, heap_end) > largest_heap;
 }
 
-static struct arena *create(uint8_t *code)
+static struct arena *create(uintptr_t place, size_t size)
 {
+    uint8_t *code = map_code(place, size);
     struct arena *arena = code ? memory_keep(sizeof *arena) : NULL;
     struct point *points = arena ? memory_map(ARENA_POINTS * sizeof *points) : NULL;
     if (!points) {
-        memory_unmap(code, ARENA_BYTES);
+        memory_unmap(code, size);
         return NULL;
     }
-    madvise(code, ARENA_BYTES, MADV_NOHUGEPAGE);
-    *arena = (struct arena){.code = code, .free = code, .points = points, .older = newest};
+    madvise(code, size, MADV_NOHUGEPAGE);
+    *arena = (struct arena){
+        .code = code, .free = code, .end = code + size, .points = points, .older = newest};
     newest = arena;
     return arena;
 }
 
-static bool has_room(const struct arena *arena)
+/* Below the code where there is room, else above it where nothing grows. */
+static struct arena *create_near(uintptr_t address)
 {
-    return arena->free + FRAGMENT_BYTES_MAX <= arena->code + ARENA_BYTES &&
+    uintptr_t start = address & -(uintptr_t)ARENA_BYTES;
+    struct arena *arena = NULL;
+    for (uintptr_t down = 2 * ARENA_BYTES; !arena && down < MIN(gibibyte, start);
+         down += 2 * ARENA_BYTES)
+        arena = create(start - down, ARENA_BYTES);
+    for (uintptr_t up = ARENA_BYTES; !arena && up < reach - ARENA_BYTES; up += 2 * ARENA_BYTES)
+        if (leaves_the_heap_room(start + up) && leaves_the_stack_room(start + up))
+            arena = create(start + up, ARENA_BYTES);
+    if (!arena && address < reach)
+        arena = create(fixed_program_start / 2, fixed_program_start / 2);
+    return arena;
+}
+
+bool arena_has_room(const struct arena *arena)
+{
+    return arena->free + FRAGMENT_BYTES_MAX <= arena->end &&
            arena->point_count + FRAGMENT_POINTS_MAX <= ARENA_POINTS;
+}
+
+bool arenas_exist(void)
+{
+    return newest != NULL;
 }
 
 struct arena *arena_near(uintptr_t address)
 {
     static uintptr_t crowded; /* code near which nothing could be mapped */
     struct arena *roomy = NULL;
+    bool may_create = crowded != address / gibibyte + 1, any_filled_up = false;
     for (struct arena *arena = newest; arena; arena = arena->older) {
-        if (is_near(arena->code, address))
-            return has_room(arena) ? arena : NULL;
-        if (has_room(arena))
-            roomy = arena;
+        if (is_near(arena->code, address) && arena_has_room(arena))
+            return arena;
+        may_create &= !is_near(arena->code, address);
+        any_filled_up |= !arena_has_room(arena) && arena->end - arena->code == ARENA_BYTES;
+        roomy = arena_has_room(arena) ? arena : roomy;
     }
-    struct arena *created = crowded == address / gibibyte + 1 ? NULL : create(map_near(address));
+    /* Code that is rewritten without end must not take memory without end. */
+    if (any_filled_up)
+        return NULL;
+    struct arena *created = may_create ? create_near(address) : NULL;
     if (created)
         return created;
     crowded = address / gibibyte + 1;
-    return roomy ? roomy : create(map_code(0, ARENA_BYTES));
+    return roomy ? roomy : create(0, ARENA_BYTES);
 }
 
 struct arena *arena_holding(uintptr_t address)
 {
     struct arena *arena = newest;
-    while (arena && address - (uintptr_t)arena->code >= ARENA_BYTES)
+    while (arena && (address < (uintptr_t)arena->code || address >= (uintptr_t)arena->end))
         arena = arena->older;
     return arena;
 }

@@ -46,7 +46,7 @@ struct __attribute__((packed, aligned(8))) point {
 };
 
 struct arena {
-    uint8_t *code, *free;
+    uint8_t *code, *free, *end;
     struct point *points;
     atomic_uint point_count;
     struct arena *older;
@@ -58,6 +58,9 @@ int arenas_open(void);
 /* One with room for a fragment, and if possible within reach of this code's RIP-relative operands.
  * NULL when memory has run out. */
 struct arena *arena_near(uintptr_t address);
+
+bool arena_has_room(const struct arena *arena);
+bool arenas_exist(void);
 
 /* The one that holds this address, or NULL. */
 struct arena *arena_holding(uintptr_t address);

@@ -79,6 +79,8 @@ void gate_dispatch_tail(void);
 void gate_dispatch_end(void);
 void gate_lookup_miss(void);
 void gate_syscall(void);
+void gate_syscall_lowered(void);
+void gate_syscall_returned(void);
 void gate_signal_thunks(void);
 
 /* For gates.S. */

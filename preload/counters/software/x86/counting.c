@@ -1,7 +1,7 @@
 #include "preload/counters/software/x86/counting.h"
 
 enum {
-    RED_ZONE = 128,
+
     KMOVW_LANES = 16
 };
 
@@ -64,14 +64,14 @@ void emit_extra_count(struct emitter *emitter, const struct step *step, unsigned
     unsigned borrowed_before = emitter->borrowed;
     emit_borrow(emitter, scratch);
     if (!step->flags_dead) {
-        EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, -RED_ZONE, 8));
+        EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, -RED_ZONE_BYTES, 8));
         emitter->kind = POINT_UNKNOWN;
         emit_operands(emitter, ZYDIS_MNEMONIC_PUSHFQ, NULL, 0);
     }
     emit_add_live_lanes(emitter, &step->extra, counter, scratch);
     if (!step->flags_dead) {
         emit_operands(emitter, ZYDIS_MNEMONIC_POPFQ, NULL, 0);
-        EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, RED_ZONE, 8));
+        EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, RED_ZONE_BYTES, 8));
         emitter->kind = POINT_FIXED;
     }
     emit_give_back(emitter, ~borrowed_before);

@@ -66,7 +66,7 @@ void edges_commit(unsigned count)
 static uint8_t *build_bridge(const struct edge *edge, const uint8_t *destination)
 {
     struct arena *arena = arena_holding((uintptr_t)edge->displacement);
-    if (arena != arena_near((uintptr_t)arena->code))
+    if (!arena_has_room(arena))
         return NULL;
     uint8_t *bridge = arena->free;
     struct emitter emitter;

@@ -9,7 +9,6 @@
 #define SAVED_RSP %gs:CONTEXT_SAVED + 8 * 4
 #define SET_MASK 2
 #define X87_SSE_AVX_AVX512 0xe7
-#define RED_ZONE 128
 
 .macro LABEL name
     .globl \name
@@ -143,16 +142,18 @@ BEGIN gate_syscall
     mov %gs:CONTEXT_TARGET, %rcx
     lea -2(%rcx), %rcx
     jmp *%rcx
-3:  lea -RED_ZONE(%rsp), %rsp
+3:  lea -RED_ZONE_BYTES(%rsp), %rsp
+    LABEL gate_syscall_lowered
     pushq %gs:CONTEXT_TARGET
-    .cfi_def_cfa_offset RED_ZONE + 8
-    .cfi_offset rip, -RED_ZONE - 8
+    .cfi_def_cfa_offset RED_ZONE_BYTES + 8
+    .cfi_offset rip, -RED_ZONE_BYTES - 8
     syscall
+    LABEL gate_syscall_returned
     mov %rax, SPILLED_RAX
     pop %rax
-    .cfi_def_cfa_offset RED_ZONE
+    .cfi_def_cfa_offset RED_ZONE_BYTES
     .cfi_register rip, rax
-    lea RED_ZONE(%rsp), %rsp
+    lea RED_ZONE_BYTES(%rsp), %rsp
     .cfi_def_cfa_offset 0
     mov %rax, SPILLED_RCX
     LOOK_UP

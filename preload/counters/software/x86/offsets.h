@@ -15,6 +15,8 @@
 #define CONTEXT_MISSED 316
 #define CONTEXT_VECTOR_STATE 512
 
+#define RED_ZONE_BYTES 128
+
 /* The exit that is no edge: `target` was not in the look-up table. */
 #define EXIT_LOOKUP 0
 

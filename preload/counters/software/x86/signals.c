@@ -3,12 +3,13 @@
  *
  * The kernel is given a thunk in place of each handler. A thunk stands for one handler for ever, so
  * there is no state to race for, and a program that gets hold of one can call or reinstall it. */
+#include "preload/counters/software/x86/signals.h"
+
 #include "preload/counters/software/x86/arena.h"
 #include "preload/counters/software/x86/segment.h"
 #include "preload/settings.h"
 #include "preload/support/hook.h"
 
-#include <signal.h>
 #include <ucontext.h>
 
 typedef void handler_function(int number, siginfo_t *info, void *state);
@@ -27,14 +28,34 @@ struct position {
     unsigned stored;
     uint64_t *homes;
     struct held held;
+    unsigned pushed_bytes; /* how far the stack pointer is below the program's */
 };
+
+/* At the system call, which the kernel may restart, or just past it. */
+static struct position position_in_syscall_gate(uintptr_t rip)
+{
+    enum {
+        SYSCALL_BYTES = 2
+    };
+    struct position position = {.address = segment_context()->target};
+    if (rip < (uintptr_t)gate_syscall_returned)
+        position.address -= SYSCALL_BYTES;
+    if (rip >= (uintptr_t)gate_syscall_lowered)
+        position.pushed_bytes =
+            RED_ZONE_BYTES + (rip > (uintptr_t)gate_syscall_lowered ? sizeof(uintptr_t) : 0);
+    return position;
+}
 
 static bool locate(const greg_t *registers, struct position *position)
 {
     uintptr_t rip = registers[REG_RIP];
     if (rip >= (uintptr_t)gate_dispatch_tail && rip < (uintptr_t)gate_dispatch_end) {
         struct context *context = segment_context();
-        *position = (struct position){context->target, (1U << GPRS) - 1, context->saved, {0}};
+        *position = (struct position){context->target, (1U << GPRS) - 1, context->saved, {0}, 0};
+        return true;
+    }
+    if (rip >= (uintptr_t)gate_syscall && rip <= (uintptr_t)gate_syscall_returned) {
+        *position = position_in_syscall_gate(rip);
         return true;
     }
     const struct arena *arena = arena_holding(rip);
@@ -43,7 +64,7 @@ static bool locate(const greg_t *registers, struct position *position)
     if (point.kind == POINT_UNKNOWN)
         return false;
     *position =
-        (struct position){point.address, point.borrowed, segment_context()->spilled, point.held};
+        (struct position){point.address, point.borrowed, segment_context()->spilled, point.held, 0};
     if (point.kind == POINT_COPIED)
         position->address += rip - (uintptr_t)arena->code - point.offset;
     else if (point.kind == POINT_IN_RAX)
@@ -96,6 +117,7 @@ deliver_translated(int number, siginfo_t *info, ucontext_t *state, handler_funct
     settle(registers, position.held, false);
     exchange(registers, &position, aside, false);
     registers[REG_RIP] = (greg_t)position.address;
+    registers[REG_RSP] += position.pushed_bytes;
     if (reports_instruction(number) && info->si_addr == (void *)translated_rip)
         info->si_addr = (void *)position.address;
 
@@ -105,6 +127,7 @@ deliver_translated(int number, siginfo_t *info, ucontext_t *state, handler_funct
         exchange(registers, &position, aside, true);
         settle(registers, position.held, true);
         registers[REG_RIP] = translated_rip;
+        registers[REG_RSP] -= position.pushed_bytes;
     } else {
         struct context *context = segment_context();
         context->target = registers[REG_RIP];
@@ -123,7 +146,7 @@ void signal_deliver(int number, siginfo_t *info, ucontext_t *state, handler_func
         handler(number, info, state);
 }
 
-static sighandler_t to_thunk(sighandler_t handler)
+sighandler_t signal_thunk_for(sighandler_t handler)
 {
     if (handler == SIG_DFL || handler == SIG_IGN || handler == SIG_ERR ||
         settings.counters == COUNTERS_NONE)
@@ -135,6 +158,11 @@ static sighandler_t to_thunk(sighandler_t handler)
             return (sighandler_t)((uintptr_t)gate_signal_thunks + i * SIGNAL_THUNK_BYTES);
     }
     return handler;
+}
+
+bool signal_can_meet_translation(void)
+{
+    return arenas_exist();
 }
 
 static sighandler_t from_thunk(sighandler_t handler)
@@ -152,7 +180,7 @@ HOOK int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
     struct sigaction wrapped;
     if (act) {
         wrapped = *act;
-        wrapped.sa_handler = to_thunk(act->sa_handler);
+        wrapped.sa_handler = signal_thunk_for(act->sa_handler);
     }
     int result = next_sigaction()(sig, act ? &wrapped : NULL, oact);
     if (result == 0 && oact)
@@ -162,11 +190,11 @@ HOOK int sigaction(int sig, const struct sigaction *act, struct sigaction *oact)
 
 HOOK sighandler_t signal(int sig, sighandler_t handler)
 {
-    return from_thunk(next_signal()(sig, to_thunk(handler)));
+    return from_thunk(next_signal()(sig, signal_thunk_for(handler)));
 }
 
 /* What `signal` is in a program compiled for strict ISO C. */
 HOOK sighandler_t __sysv_signal(int sig, sighandler_t handler)
 {
-    return from_thunk(next___sysv_signal()(sig, to_thunk(handler)));
+    return from_thunk(next___sysv_signal()(sig, signal_thunk_for(handler)));
 }

@@ -135,7 +135,10 @@ static int translate(uintptr_t address, enum version version, bool looked_up, st
         emit_landing_pad(&emitter, address, version);
     int result;
     if (entry->code) {
-        jump_aim(emit_jump(&emitter, JUMP_ALWAYS), entry->code);
+        if (arena == arena_holding((uintptr_t)entry->code))
+            jump_aim(emit_jump(&emitter, JUMP_ALWAYS), entry->code);
+        else
+            emit_far_jump(&emitter, (uintptr_t)entry->code);
         result = emitter_commit(&emitter) ? 0 : -EINVAL;
     } else {
         result = fragment_translate(&emitter, address, &area, version, entry);

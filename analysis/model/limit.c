@@ -10,7 +10,7 @@ static const double longest_forked_seconds = 200e-6, notable_fork_join = 0.4;
 /* Loads that wait for each other keep about one miss in flight, and its write-back. */
 static const double least_in_flight = 0.4, most_dependent_in_flight = 3;
 /* A stream moves at most two bytes for each that it stores, and one for each that it loads. */
-static const double scattered_overfetch = 2.2;
+static const double scattered_overfetch = 2.2, storing_overfetch = 1.4;
 /* A scalar stream takes at least eight instructions for a line. */
 static const double scattered_miss_rate = 0.125;
 /* One chain keeps about one of the eight slots in two pipelines of four stages filled. */
@@ -63,7 +63,7 @@ static const struct finding chains = {
 
 static const struct finding roofs[] = {
     {LIMIT_COMPUTE, "it reaches # of the FLOP peak", SIGN_FLOPS,
-     "only fewer FLOPs or a lower precision will speed it up much"},
+     "fuse multiplications with additions; past that, it takes fewer FLOPs or a lower precision"},
     {LIMIT_COMPUTE, "it reaches # of the peak of the narrow instructions that it uses",
      SIGN_OWN_WIDTHS, VECTORIZE},
     {LIMIT_CACHE_BANDWIDTH, "it reaches # of the L1 bandwidth", SIGN_L1,
@@ -98,7 +98,7 @@ static const struct finding unexplained = {
     .sign = SIGN_IPC,
     .advice = "look for page faults on first touch, system calls, barriers and locks"};
 
-/* The first of equals. A rate of an unknown share never wins over a known one. */
+/* Of shares within 5% of each other, the first. An unknown one never wins over a known one. */
 static const struct finding *nearest_roof(const double *value)
 {
     const struct finding *nearest = roofs;
@@ -123,6 +123,13 @@ static const struct finding *team_finding(const double *value)
     return value[SIGN_IDLE] >= notable_idling ? &idle_threads : NULL;
 }
 
+/* A stream of stores to DRAM that reaches no roof is most often the first touch of its pages. */
+static bool stores_to_dram(const struct signs *signs)
+{
+    return signs->value[SIGN_OVERFETCH] >= storing_overfetch &&
+           signs->value[SIGN_IN_FLIGHT] * signs->dram_wait_share >= least_in_flight;
+}
+
 static bool waits_for_misses(const struct signs *signs, bool near_a_roof)
 {
     const double *value = signs->value;
@@ -138,7 +145,8 @@ static bool waits_for_misses(const struct signs *signs, bool near_a_roof)
         return true;
     /* Accesses that hit can hide a few misses from both tests. */
     return value[SIGN_IN_FLIGHT] * signs->dram_wait_share >= least_in_flight &&
-           value[SIGN_IN_FLIGHT] <= most_dependent_in_flight && value[SIGN_IPC] < stalled_ipc;
+           value[SIGN_IN_FLIGHT] <= most_dependent_in_flight && value[SIGN_IPC] < stalled_ipc &&
+           !stores_to_dram(signs);
 }
 
 static const struct finding *finding_below_the_roofs(const struct signs *signs)
@@ -161,7 +169,7 @@ static const struct finding *finding_below_the_roofs(const struct signs *signs)
         return &slow_arithmetic;
     if (isnan(value[SIGN_IPC]) || isnan(value[SIGN_IN_FLIGHT]))
         return &unseen;
-    return value[SIGN_IPC] < waiting_ipc ? &unexplained : &chains;
+    return value[SIGN_IPC] < waiting_ipc || stores_to_dram(signs) ? &unexplained : &chains;
 }
 
 const struct finding *limit_find(const struct signs *signs, enum flaw flaw)

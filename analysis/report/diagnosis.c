@@ -57,14 +57,16 @@ struct diagnosis diagnose(const struct report_region *region, const struct machi
     struct region_work work = work_of(region);
     struct signs signs = signs_of(&work, &region->roofs, machine ? machine->latency_ns : NULL);
     enum flaw flaw = flaw_of(region);
-    return (struct diagnosis){signs, limit_find(&signs, flaw),
-                              flaw == FLAW_NONE ? classify(&signs) : NO_OPINION};
+    const struct finding *finding = limit_find(&signs, flaw);
+    /* The model must name one of the limits, even for a region that has none of them. */
+    bool is_fit_to_ask = flaw == FLAW_NONE && finding->limit != LIMIT_UNKNOWN;
+    return (struct diagnosis){signs, finding, is_fit_to_ask ? classify(&signs) : NO_OPINION};
 }
 
 bool diagnosis_is_disputed(const struct diagnosis *diagnosis)
 {
-    enum limit found = diagnosis->finding->limit, learned = diagnosis->opinion.limit;
-    return found != LIMIT_UNKNOWN && learned != LIMIT_UNKNOWN && found != learned;
+    enum limit learned = diagnosis->opinion.limit;
+    return learned != LIMIT_UNKNOWN && learned != diagnosis->finding->limit;
 }
 
 char *sign_text(const struct signs *signs, enum sign sign)

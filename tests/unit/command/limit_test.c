@@ -146,6 +146,8 @@ TEST(a_slow_stream_is_not_taken_for_latency)
     assert_int_equal(limit_of(work_of(TRACE_SCALAR, 1, 4, 8, 8, 8, 8)), LIMIT_DEPENDENCY);
     /* First touch: the kernel's time for page faults is in no count. */
     assert_int_equal(limit_of(work_of(TRACE_256_BITS, 0, 0.3, 3, 6, 6, 6)), LIMIT_UNKNOWN);
+    assert_int_equal(limit_of(work_of(TRACE_256_BITS, 0, 0.1, 1, 2, 2, 2)), LIMIT_UNKNOWN);
+    assert_int_equal(limit_of(work_of(TRACE_SCALAR, 0, 1.5, 3, 6, 6, 6)), LIMIT_UNKNOWN);
 }
 
 TEST(latency_shows_without_l1_bytes_and_among_hits)

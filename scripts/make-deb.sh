@@ -26,9 +26,10 @@ mkdir "$tree/DEBIAN"
 # No ELF header names what the library loads with dlopen, so a stand-in links those.
 loaded=(-lpfm -ldw -lz)
 [[ $architecture != amd64 ]] || loaded+=(-lZydis)
-"${compiler[@]}" -shared -o "$work/loaded.so" -x c /dev/null -Wl,--no-as-needed "${loaded[@]}"
+"${compiler[@]}" -shared -o "$tree/loaded.so" -x c /dev/null -Wl,--no-as-needed "${loaded[@]}"
 depends=$(cd "$work" && touch debian/control &&
-    dpkg-shlibdeps -O --warnings=0 loaded.so "$tree"/usr/{bin/ucprof,lib/ucprof/libucprof.so})
+    dpkg-shlibdeps -O --warnings=0 "$tree"/{loaded.so,usr/bin/ucprof,usr/lib/ucprof/libucprof.so})
+rm "$tree/loaded.so"
 
 echo 'activate-noawait ldconfig' >"$tree/DEBIAN/triggers"
 cat >"$tree/DEBIAN/control" <<END

@@ -55,7 +55,8 @@ make_here() {
 @test "the package names the libraries that are loaded late, and works when unpacked" {
     command -v dpkg-shlibdeps >/dev/null || skip "needs dpkg-dev"
     mkdir build && cp -r "$BUILD"/{ucprof,libucprof.so,man} build
-    BUILD=$HOME/build make_here deb
+    BUILD=$HOME/build make_here deb 2>stderr
+    diff /dev/null stderr
     package=(build/ucprof_"$VERSION"_*.deb)
     depends=$(dpkg-deb --field "${package[0]}" Depends)
     for library in libc6 libdw1 libjansson4 libpfm4 zlib1g; do

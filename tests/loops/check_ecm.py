@@ -103,8 +103,11 @@ def stream_error(kernel, arrays, level, data_bytes, threads):
 
 def check_streams():
     run([BUILD / "ucprof", "bench", "--quick", "-o", PROFILE], XDG_CACHE_HOME=SCRATCH.name)
+    profile = json.loads(PROFILE.read_text())
+    if profile["busy"]:
+        sys.exit("Other work is running, so times would tell nothing; run this on an idle machine.")
     sizes = [int(level.split(":")[0][:-1]) << {"K": 10, "M": 20}[level.split(":")[0][-1]]
-             for level in json.loads(PROFILE.read_text())["host"]["caches"].split(",")]
+             for level in profile["host"]["caches"].split(",")]
     cases = [("L2", sizes[-2] / 2, 1), ("LLC", min(8 * sizes[-2], sizes[-1] / 2), 1),
              ("DRAM", 6 * sizes[-1], 1), ("DRAM", 3 * sizes[-1], 2)]
     errors = [stream_error(kernel, arrays, *case)

@@ -38,6 +38,18 @@ char *format_text(const char *format, ...)
     return text;
 }
 
+void append_text(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *tail = vformat_text(format, arguments);
+    va_end(arguments);
+    char *longer = format_text("%s%s", *text, tail);
+    free(tail);
+    free(*text);
+    *text = longer;
+}
+
 /* The capacity follows from the count, so that no array has to store it. */
 static size_t capacity_for(size_t count)
 {

@@ -13,6 +13,9 @@ char *copy_text(const char *text) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 char *vformat_text(const char *format, va_list arguments) __attribute__((returns_nonnull));
 
+/* Lengthens a text that came from one of these. */
+void append_text(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 /* Lengthens an array with zeroed items. It must start as NULL and grow only through here. */
 void *grow_array(void *items, size_t old_count, size_t new_count, size_t size)
     __attribute__((returns_nonnull));

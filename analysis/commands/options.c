@@ -40,11 +40,8 @@ int take_whole_number(const char *command, const char *option, unsigned least, u
 static char *list_choices(const char *const *words, size_t count)
 {
     char *list = copy_text(words[0]);
-    for (size_t i = 1; i < count; i++) {
-        char *longer = format_text("%s%s%s", list, i + 1 < count ? ", " : " or ", words[i]);
-        free(list);
-        list = longer;
-    }
+    for (size_t i = 1; i < count; i++)
+        append_text(&list, "%s%s", i + 1 < count ? ", " : " or ", words[i]);
     return list;
 }
 

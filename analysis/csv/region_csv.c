@@ -36,7 +36,7 @@ static int take_rows(struct region_csv *csv, const char *name, struct failure *f
         return fail(failure, ENOMEM, "%s: out of memory; split the file", name);
     }
     for (; csv->count < csv->table.row_count; csv->count++) {
-        const struct cell *row = table_row(&csv->table, csv->count);
+        const struct table_cell *row = table_row(&csv->table, csv->count);
         csv->regions[csv->count] = (struct csv_region){
             .name = row[NAME].text,
             .threads = row[THREADS].number,

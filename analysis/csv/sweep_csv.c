@@ -37,7 +37,7 @@ static const struct sweep_csv empty = {.table = {.columns = columns, .column_cou
 static const double least_watts = 0.1, most_watts = 1e5;
 static const double core_clock_tolerance = 0.05;
 
-static int check_row(const struct cell *row, const struct cell *first, const char *name,
+static int check_row(const struct table_cell *row, const struct table_cell *first, const char *name,
                      struct failure *failure)
 {
     double watts = row[PACKAGE_JOULES].number / row[SECONDS].number;
@@ -53,7 +53,7 @@ static int check_row(const struct cell *row, const struct cell *first, const cha
     return 0;
 }
 
-static struct sweep_row sweep_row_of(const struct cell *row)
+static struct sweep_row sweep_row_of(const struct table_cell *row)
 {
     return (struct sweep_row){
         .name = row[NAME].text,
@@ -77,7 +77,7 @@ static int take_rows(struct sweep_csv *csv, const char *name, struct failure *fa
     }
     int result = 0;
     for (; result == 0 && sweep->count < csv->table.row_count; sweep->count++) {
-        const struct cell *row = table_row(&csv->table, sweep->count);
+        const struct table_cell *row = table_row(&csv->table, sweep->count);
         sweep->rows[sweep->count] = sweep_row_of(row);
         result = check_row(row, table_row(&csv->table, 0), name, failure);
     }

@@ -59,19 +59,19 @@ static int append_row(struct reader *reader, const struct record *record)
     struct table *table = reader->table;
     if (table->row_count == reader->row_room) {
         reader->row_room = 2 * reader->row_room + 16;
-        struct cell *cells =
+        struct table_cell *cells =
             reallocarray(table->cells, reader->row_room, table->column_count * sizeof *cells);
         if (!cells)
             return fail_for_memory(reader->name, reader->failure);
         table->cells = cells;
     }
-    struct cell *row = table_row(table, table->row_count++);
+    struct table_cell *row = table_row(table, table->row_count++);
     for (size_t column = 0; column < table->column_count; column++) {
         size_t position = reader->header.position[column];
         const char *field = position < record->count ? record->fields : "";
         for (size_t i = 0; position < record->count && i < position; i++)
             field = record_next_field(field);
-        row[column] = (struct cell){.text = field, .number = NAN, .line = record->line};
+        row[column] = (struct table_cell){.text = field, .number = NAN, .line = record->line};
     }
     return 0;
 }
@@ -121,7 +121,7 @@ static bool last_row_sums(const struct table *table, size_t column)
 static bool ends_with_total(const struct table *table)
 {
     static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "all"};
-    const struct cell *last = table_row(table, table->row_count - 1);
+    const struct table_cell *last = table_row(table, table->row_count - 1);
     bool named = false, sums = false;
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];

@@ -29,7 +29,7 @@ struct column {
     double least, most;
 };
 
-struct cell {
+struct table_cell {
     const char *text; /* UTF-8; empty where the file lacks the column */
     double number;    /* NAN for text and for a missing value */
     size_t line;
@@ -39,7 +39,7 @@ struct table {
     const struct column *columns; /* the caller sets these two, and zeroes the rest */
     size_t column_count;
     size_t row_count; /* at least 1 */
-    struct cell *cells;
+    struct table_cell *cells;
     char *texts;
 };
 
@@ -50,7 +50,7 @@ int table_parse(struct table *table, const char *bytes, size_t size, const char 
 int table_load(struct table *table, const char *path, struct failure *failure);
 
 /* The row's cells, in the order of the columns. */
-static inline struct cell *table_row(const struct table *table, size_t row)
+static inline struct table_cell *table_row(const struct table *table, size_t row)
 {
     return &table->cells[row * table->column_count];
 }

@@ -34,8 +34,8 @@ static char choose_mark(const struct marks *marks, const char *text)
     return !marks->comma && marks->commas_separate && strchr(text, '.') ? '.' : 0;
 }
 
-static int read_number(struct cell *cell, const struct column *column, const struct marks *marks,
-                       const char *name, struct failure *failure)
+static int read_number(struct table_cell *cell, const struct column *column,
+                       const struct marks *marks, const char *name, struct failure *failure)
 {
     double with_point = number_read(cell->text, '.'), with_comma = number_read(cell->text, ',');
     cell->number = isnan(with_point) ? with_comma : with_point;
@@ -71,7 +71,7 @@ int values_read(struct table *table, char separator, const char *name, struct fa
     struct marks marks = find_marks(table, separator);
     for (size_t i = 0; i < table->row_count * table->column_count; i++) {
         const struct column *column = &table->columns[i % table->column_count];
-        struct cell *cell = &table->cells[i];
+        struct table_cell *cell = &table->cells[i];
         bool is_text = column->kind == COLUMN_TEXT;
         bool missing = is_text ? !*cell->text : number_is_missing(cell->text);
         if (missing && column->need == COLUMN_FILLED)

@@ -169,10 +169,6 @@ json_t *baseline_region_json(const struct snapshot_region *region)
     if (!region)
         return json_null();
     const double *values = region->values;
-    json_t *bytes = json_object();
-    for (size_t level = 0; level < MEMORY_LEVELS; level++)
-        json_object_set_new(bytes, memory_level_keys[level],
-                            json_figure(values[METRIC_BYTES + level]));
     /* clang-format off */
     return must_have(json_pack("{ss ss? so ss? so so so so so so so sb so so ss? s{ss? ss? ss? ss?}}",
         "name", region->name,
@@ -185,7 +181,7 @@ json_t *baseline_region_json(const struct snapshot_region *region)
         "seconds", json_figure(values[METRIC_TIME]),
         "flops", json_figure(values[METRIC_FLOPS]),
         "instructions", json_figure(values[METRIC_INSTRUCTIONS]),
-        "bytes", bytes,
+        "bytes", json_by_level(&values[METRIC_BYTES]),
         "partial", region->partial,
         "intensity", json_figure(region->intensity),
         "gflops", json_figure(region->gflops),

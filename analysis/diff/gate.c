@@ -68,8 +68,8 @@ static bool check_sources(struct comparison *comparison, enum metric metric)
                           before, after);
             return false;
         }
-        if (metric > METRIC_BYTES && !differ(before, "simulated") && !differ(after, "simulated") &&
-            differ(sides[BEFORE].caches, sides[AFTER].caches)) {
+        if (metric > METRIC_BYTES && !differ(before, SOURCE_SIMULATED) &&
+            !differ(after, SOURCE_SIMULATED) && differ(sides[BEFORE].caches, sides[AFTER].caches)) {
             text_list_add(&comparison->obstacles,
                           "%s: the simulated caches were %s and are now %s; set UCPROF_CACHE alike",
                           title, sides[BEFORE].caches ?: "not recorded",

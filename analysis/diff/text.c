@@ -46,16 +46,16 @@ int diff_print_text(FILE *out, const void *subject, struct failure *failure)
 {
     (void)failure;
     const struct comparison *comparison = subject;
-    struct text_list lines = {0};
+    struct text_list lines = {0}, gate = {0};
     for (enum side side = BEFORE; side < SIDES; side++) {
         describe_side(&lines, &comparison->sides[side]);
         layout_paragraph(out, side == BEFORE ? "Before" : "After", "%s", lines.items[side]);
     }
     print_table(out, comparison);
     if (comparison->gate.is_set)
-        describe_gate(&lines, comparison);
-    for (size_t i = SIDES; i < lines.count; i++)
-        layout_paragraph(out, i == SIDES ? "Gate" : "", "%s", lines.items[i]);
+        describe_gate(&gate, comparison);
+    layout_lines(out, "Gate", &gate);
+    text_list_free(&gate);
     text_list_free(&lines);
     return 0;
 }

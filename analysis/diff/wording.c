@@ -78,11 +78,8 @@ struct cell bound_cell(const struct region_pair *pair)
 static char *joined(const struct text_list *words, const char *separator)
 {
     char *text = copy_text(words->count ? words->items[0] : "none");
-    for (size_t i = 1; i < words->count; i++) {
-        char *longer = format_text("%s%s%s", text, separator, words->items[i]);
-        free(text);
-        text = longer;
-    }
+    for (size_t i = 1; i < words->count; i++)
+        append_text(&text, "%s%s", separator, words->items[i]);
     return text;
 }
 

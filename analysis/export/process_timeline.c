@@ -1,5 +1,6 @@
 #include "analysis/export/process_timeline.h"
 
+#include "analysis/export/cap_track.h"
 #include "analysis/formats/wording.h"
 #include "analysis/memory.h"
 #include "analysis/trace/walk.h"
@@ -35,9 +36,7 @@ struct timeline {
     bool *is_named; /* by track */
     struct rate_track rates[RATES];
     bool has_uncounted, has_controllers;
-    double earlier_cap_ghz; /* applied before the range, and not yet written */
-    char *quoted_cap_name;
-    double cap_ghz; /* the last one written */
+    struct cap_track caps;
     size_t open_count;
     struct trace_event *open_calls;
 };
@@ -69,7 +68,7 @@ static double dram_per_l1_byte(const struct trace_summary *summary,
     if (!summary_source(summary, INFO_BYTES_SOURCE) ||
         !is_covered(summary, region, TRACE_FIGURE_DRAM))
         return NAN;
-    if (l1_bytes == 0 || !is_source(summary, INFO_BYTES_SOURCE, "simulated"))
+    if (l1_bytes == 0 || !is_source(summary, INFO_BYTES_SOURCE, SOURCE_SIMULATED))
         return 0;
     return region->has_traffic ? (double)region->traffic.dram_bytes / l1_bytes : NAN;
 }
@@ -140,10 +139,7 @@ static void write_call(struct timeline *timeline, const struct trace_event *call
         read_ns > 0 ? counter_of(call, TRACE_CONTROLLER_BYTES) / read_ns : plan->controller_gbs;
     rate_track_add(&timeline->rates[RATE_CONTROLLERS], span, gbs * (span.end - span.start));
     timeline->has_controllers |= !isnan(gbs);
-    if (timeline->quoted_cap_name && plan->cap_ghz != timeline->cap_ghz) {
-        events_counter(timeline->writer, timeline->quoted_cap_name, span.start, plan->cap_ghz);
-        timeline->cap_ghz = plan->cap_ghz;
-    }
+    cap_track_recommend(&timeline->caps, span.start, plan->cap_ghz);
 }
 
 static void write_share(struct timeline *timeline, const struct trace_event *share,
@@ -158,7 +154,7 @@ static void write_share(struct timeline *timeline, const struct trace_event *sha
     }
     if (timeline->options->calls_only)
         return;
-    bool is_apportioned = is_source(summary, INFO_BYTES_SOURCE, "simulated");
+    bool is_apportioned = is_source(summary, INFO_BYTES_SOURCE, SOURCE_SIMULATED);
 
     const struct slice_argument arguments[] = {
         {"team_index", share->team},
@@ -214,6 +210,13 @@ static void visit_progress(void *context, const struct trace_progress *progress)
             *APPEND(timeline->open_calls, timeline->open_count) = progress->open_calls[i];
 }
 
+static void visit_cap(void *context, const struct trace_cap *cap)
+{
+    struct timeline *timeline = context;
+    cap_track_apply(&timeline->caps, timeline->process->offset_ns + (double)cap->time_ns,
+                    (double)cap->max_khz / 1e6);
+}
+
 /* Takes over the name. Writes only the steps at which the rate changes. */
 static void write_rate(struct timeline *timeline, enum rate rate, char *name)
 {
@@ -235,8 +238,8 @@ static void write_rates(struct timeline *timeline)
     const struct trace_summary *summary = timeline->process->summary;
     const char *flops = summary_source(summary, INFO_FLOPS_SOURCE);
     const char *bytes = summary_source(summary, INFO_BYTES_SOURCE);
-    bool is_simulated = is_source(summary, INFO_BYTES_SOURCE, "simulated");
-    const char *slowed = is_simulated || is_source(summary, INFO_FLOPS_SOURCE, "software")
+    bool is_simulated = is_source(summary, INFO_BYTES_SOURCE, SOURCE_SIMULATED);
+    const char *slowed = is_simulated || is_source(summary, INFO_FLOPS_SOURCE, SOURCE_SOFTWARE)
                              ? ", slowed by counting"
                              : "";
     if (flops)
@@ -264,43 +267,6 @@ static void name_process(struct event_writer *writer, const struct trace_summary
     free(name);
 }
 
-static char *quote_cap_name(const struct report *report)
-{
-    if (!report->cap)
-        return NULL;
-    const char *reference = report_cap_reference(report);
-    char *name = format_text("Recommended cap GHz (modelled%s%s)", reference ? " from " : "",
-                             reference ?: "");
-    char *quoted = events_quote(name);
-    free(name);
-    return quoted;
-}
-
-static void write_applied_cap(struct timeline *timeline, double ns, double ghz)
-{
-    if (!isnan(ghz))
-        events_counter(timeline->writer, "\"Uncore cap GHz (applied)\"", ns, ghz);
-}
-
-static void flush_earlier_cap(struct timeline *timeline)
-{
-    write_applied_cap(timeline, timeline->options->range.start, timeline->earlier_cap_ghz);
-    timeline->earlier_cap_ghz = NAN;
-}
-
-static void visit_cap(void *context, const struct trace_cap *cap)
-{
-    struct timeline *timeline = context;
-    double ns = timeline->process->offset_ns + (double)cap->time_ns;
-    double ghz = (double)cap->max_khz / 1e6;
-    if (ns < timeline->options->range.start) {
-        timeline->earlier_cap_ghz = ghz;
-    } else if (ns < timeline->options->range.end) {
-        flush_earlier_cap(timeline);
-        write_applied_cap(timeline, ns, ghz);
-    }
-}
-
 static void prepare(struct timeline *timeline, const struct report *report)
 {
     const struct timeline_process *process = timeline->process;
@@ -310,9 +276,7 @@ static void prepare(struct timeline *timeline, const struct report *report)
                            fmin(range.end, process->offset_ns + (double)summary->length_ns)};
     for (size_t rate = 0; rate < RATES; rate++)
         timeline->rates[rate] = rate_track_new(covered);
-    timeline->earlier_cap_ghz = NAN;
-    /* The recommended caps only stand in where no plan was applied. */
-    timeline->quoted_cap_name = summary->has_caps ? NULL : quote_cap_name(report);
+    timeline->caps = cap_track_new(timeline->writer, range, report, summary->has_caps);
     timeline->is_named = allocate_zeroed(2 * TRACE_THREADS_MAX + 1, sizeof(bool));
     timeline->regions = allocate_zeroed(summary->region_count, sizeof *timeline->regions);
     for (size_t i = 0; i < summary->region_count; i++)
@@ -328,7 +292,6 @@ static void release(struct timeline *timeline)
         rate_track_free(&timeline->rates[rate]);
     free(timeline->regions);
     free(timeline->is_named);
-    free(timeline->quoted_cap_name);
     free(timeline->open_calls);
 }
 
@@ -349,7 +312,7 @@ int process_timeline_write(struct event_writer *writer, const struct timeline_pr
     int result = trace_read(file, process->path, &visitor, &timeline, &ending, failure);
     for (size_t i = 0; i < timeline.open_count; i++)
         write_event(&timeline, &timeline.open_calls[i], true);
-    flush_earlier_cap(&timeline);
+    cap_track_finish(&timeline.caps);
     write_rates(&timeline);
     release(&timeline);
     fclose(file);

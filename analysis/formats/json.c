@@ -1,5 +1,6 @@
 #include "analysis/formats/formats.h"
 #include "analysis/formats/hardware.h"
+#include "analysis/formats/json_document.h"
 #include "analysis/formats/json_values.h"
 #include "analysis/formats/limit.h"
 #include "analysis/formats/lines.h"
@@ -17,14 +18,6 @@ enum {
     REPORT_FORMAT_VERSION = 1,
     SIGNIFICANT_DIGITS = 10,
 };
-
-static json_t *texts(const struct text_list *list)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        append(array, text(list->items[i]));
-    return array;
-}
 
 static json_t *flops_by(const struct counts *counts)
 {
@@ -121,7 +114,7 @@ static json_t *region_object(const struct report *report, const struct report_re
     set(object, "flops", count(counts->flops));
     set(object, "flops_by", flops_by(counts));
     set(object, "instructions", count(counts_instructions(counts)));
-    set(object, "bytes", keyed(memory_level_keys, counts->bytes, MEMORY_LEVELS, count));
+    set(object, "bytes", json_by_level(counts->bytes));
     set(object, "simulated_share", real(counts->simulated_accesses / counts->accesses));
     set(object, "partial", json_boolean(counts_partial(counts)));
     set(object, "intensity", real(region->position.intensity));
@@ -173,13 +166,13 @@ static json_t *program_object(const struct report *report)
     set(object, "seconds", real(report->seconds));
     set(object, "seconds_outside_regions", real(report->seconds_outside));
     set(object, "truncated", json_boolean(report->truncated));
-    set(object, "gaps", texts(&report->gaps));
+    set(object, "gaps", json_printables(&report->gaps));
     set(object, "simulated_caches", text(report->simulated_caches));
     set(object, "machine", machine_object(report->machine));
     set(object, "cap", cap(report, report->cap));
-    set(object, "advice", texts(&report->advice));
-    set(object, "notes", texts(&report->notes));
-    set(object, "warnings", texts(&report->warnings));
+    set(object, "advice", json_printables(&report->advice));
+    set(object, "notes", json_printables(&report->notes));
+    set(object, "warnings", json_printables(&report->warnings));
     return object;
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/formats/json_document.h"
 
 #include "analysis/formats/json_values.h"
+#include "microbench/machine.h"
 #include "preload/platform/version.h"
 
 json_t *json_figure(double value)
@@ -21,12 +22,22 @@ json_t *json_printables(const struct text_list *list)
     return strings;
 }
 
+json_t *json_by_level(const double counts[MEMORY_LEVELS])
+{
+    return keyed(memory_level_keys, counts, MEMORY_LEVELS, count);
+}
+
+void json_print(FILE *out, json_t *value, int digits)
+{
+    json_dumpf(value, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(digits));
+    fputc('\n', out);
+    json_decref(value);
+}
+
 void json_print_document(FILE *out, const char *format, int version, json_t *content)
 {
     json_t *document = must_have(
         json_pack("{sssiss}", "format", format, "version", version, "ucprof", UCPROF_VERSION));
     json_object_update_new(document, must_have(content));
-    json_dumpf(document, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
-    fputc('\n', out);
-    json_decref(document);
+    json_print(out, document, 12);
 }

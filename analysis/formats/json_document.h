@@ -3,6 +3,7 @@
 #define UCPROF_ANALYSIS_FORMATS_JSON_DOCUMENT_H
 
 #include "analysis/text_list.h"
+#include "microbench/memory_level.h"
 
 #include <jansson.h>
 
@@ -12,6 +13,12 @@ json_t *json_figure(double value);
 /* Null for NULL or nothing. Bytes that are not UTF-8 become '?'. */
 json_t *json_printable(const char *bytes);
 json_t *json_printables(const struct text_list *list);
+
+/* An object of counts by the keys of the memory levels. */
+json_t *json_by_level(const double counts[MEMORY_LEVELS]);
+
+/* Prints and frees a value, as ASCII and with so many significant digits. */
+void json_print(FILE *out, json_t *value, int digits);
 
 /* Prints and frees an object, after the keys that say which format it is. */
 void json_print_document(FILE *out, const char *format, int version, json_t *content);

@@ -123,3 +123,9 @@ void layout_paragraph(FILE *out, const char *label, const char *format, ...)
     }
     free(text);
 }
+
+void layout_lines(FILE *out, const char *label, const struct text_list *lines)
+{
+    for (size_t i = 0; i < lines->count; i++, label = "")
+        layout_paragraph(out, label, "%s", lines->items[i]);
+}

@@ -2,6 +2,8 @@
 #ifndef UCPROF_ANALYSIS_FORMATS_LAYOUT_H
 #define UCPROF_ANALYSIS_FORMATS_LAYOUT_H
 
+#include "analysis/text_list.h"
+
 #include <stdio.h>
 
 enum {
@@ -33,5 +35,8 @@ void layout_fit(FILE *out, const char *text, size_t width);
 /* Prints a paragraph beside a label, broken at spaces to fit the page. */
 void layout_paragraph(FILE *out, const char *label, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* A paragraph for each line, with the label beside the first. */
+void layout_lines(FILE *out, const char *label, const struct text_list *lines);
 
 #endif

@@ -53,8 +53,7 @@ static void print_list(FILE *out, const char *label, const struct text_list *lis
 {
     if (list->count)
         fputc('\n', out);
-    for (size_t i = 0; i < list->count; i++)
-        layout_paragraph(out, i ? "" : label, "%s", list->items[i]);
+    layout_lines(out, label, list);
 }
 
 static void print_sources(FILE *out, const struct report *report)

@@ -26,10 +26,10 @@ static const char *const time_meanings[TIME_SOURCES] = {
 static const struct {
     const char *source, *meaning;
 } count_meanings[] = {
-    {"software", "counted from the instructions that ran"},
-    {"simulated", "by a model of the caches"},
+    {SOURCE_SOFTWARE, "counted from the instructions that ran"},
+    {SOURCE_SIMULATED, "by a model of the caches"},
     {"pmu", "the cores' hardware counters"},
-    {"memory-controller", "hardware counters of the whole socket"},
+    {SOURCE_CONTROLLER, "hardware counters of the whole socket"},
     {SOURCE_CSV, "as the file gives them"},
 };
 
@@ -159,7 +159,7 @@ void describe_roofline_sources(struct text_list *lines, const struct report *rep
 void describe_sources(struct text_list *lines, const struct report *report)
 {
     describe_roofline_sources(lines, report);
-    if (!report->cap && !report_cap_reference(report))
+    if (!report->cap)
         return;
     char *basis = report_cap_basis(report);
     text_list_add(lines, "Caps: modelled%s", basis);

@@ -1,5 +1,6 @@
 #include "analysis/plan/print.h"
 
+#include "analysis/formats/json_document.h"
 #include "analysis/formats/layout.h"
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"
@@ -7,7 +8,6 @@
 #include "preload/platform/printable.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -198,8 +198,6 @@ void print_plan_summary_json(FILE *out, const struct report *report)
                   "single_cap", "ghz", single->ghz, "time_ratio", single->time_ratio,
                   "energy_ratio", single->energy_ratio, "edp_ratio", single->edp_ratio, "commands",
                   "sysfs", line[JOB_SYSFS], "likwid", line[JOB_LIKWID], "ear", line[JOB_EAR]));
-    json_dumpf(summary, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    fputc('\n', out);
-    json_decref(summary);
+    json_print(out, summary, 6);
     text_list_free(&lines);
 }

@@ -21,6 +21,8 @@ enum {
 };
 
 #define SOURCE_CSV "csv"
+#define SOURCE_SOFTWARE "software"
+#define SOURCE_SIMULATED "simulated"
 
 extern const char *const time_source_keys[TIME_SOURCES];
 

@@ -39,7 +39,8 @@ static void note_methods(struct report *report, const struct report_region *regi
         report, hardware->controller_measured_seconds < hardware->controller_seconds,
         "The memory controllers counted for a part of the time only, and their bytes are scaled "
         "up to the rest.");
-    note_once(report, from_controllers && cache_source && strcmp(cache_source, "simulated") == 0,
+    note_once(report,
+              from_controllers && cache_source && strcmp(cache_source, SOURCE_SIMULATED) == 0,
               "The memory controllers' bytes include the software source's own traffic; the bytes "
               "of the caches are simulated.");
     note_once(report, from_controllers && cache_source && strcmp(cache_source, "pmu") == 0,

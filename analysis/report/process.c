@@ -71,7 +71,7 @@ static void take_bytes(struct counts *counts, const struct summary_region *regio
 {
     const struct trace_traffic *traffic = &region->traffic;
     counts->bytes[LEVEL_L1] = region->counters[TRACE_L1_BYTES];
-    if (is(counts->bytes_source, "simulated") && !region->has_traffic &&
+    if (is(counts->bytes_source, SOURCE_SIMULATED) && !region->has_traffic &&
         counts->bytes[LEVEL_L1] > 0)
         return;
     counts->bytes[LEVEL_L2] = region->counters[TRACE_L2_BYTES] + (double)traffic->l2_bytes;
@@ -91,8 +91,8 @@ static struct counts counts_of(const struct summary_region *region, const struct
         counts.flops_source = NULL;
     if (counts.flops_source)
         take_flops(&counts, region);
-    counts.instructions = is(sources->flops, "software") ? region->counters[TRACE_INSTRUCTIONS]
-                                                         : hardware->instructions;
+    counts.instructions = is(sources->flops, SOURCE_SOFTWARE) ? region->counters[TRACE_INSTRUCTIONS]
+                                                              : hardware->instructions;
     if (sources->bytes)
         (sources->by_coverage ? take_pmu_bytes : take_bytes)(&counts, region);
     if (hardware->controller_seconds > 0) {
@@ -139,7 +139,7 @@ static struct figures figures_of(const struct summary_region *region, struct sou
 {
     if (region->entry.flags & TRACE_REGION_UNCOUNTED)
         sources = (struct sources){0};
-    bool slowed = is(sources.flops, "software") || is(sources.bytes, "simulated");
+    bool slowed = is(sources.flops, SOURCE_SOFTWARE) || is(sources.bytes, SOURCE_SIMULATED);
     struct figures figures = {
         .calls = (double)region->calls,
         .unfinished_calls = (double)region->unfinished_calls,
@@ -161,11 +161,8 @@ static char *command_of(const struct trace_summary *summary)
 {
     const struct text_list *words = &summary->arguments;
     char *command = copy_text(words->count ? words->items[0] : summary->info[INFO_PROGRAM]);
-    for (size_t i = 1; i < words->count && strlen(command) < TRACE_STRING_MAX; i++) {
-        char *longer = format_text("%s %s", command, words->items[i]);
-        free(command);
-        command = longer;
-    }
+    for (size_t i = 1; i < words->count && strlen(command) < TRACE_STRING_MAX; i++)
+        append_text(&command, " %s", words->items[i]);
     return command;
 }
 

@@ -76,11 +76,8 @@ static int fail_with_nearest(const struct report *report, const char *pattern,
         for (size_t i = 0; i < report->region_count && names.count < SUGGESTIONS; i++) {
             char *name = suggestion_for(pattern, report->regions[i].construct);
             size_t known = names.count;
-            if (edits_between(pattern, name) == edits && text_list_intern(&names, name) == known) {
-                char *longer = format_text("%s%s'%.80s'", list, known ? ", " : "", name);
-                free(list);
-                list = longer;
-            }
+            if (edits_between(pattern, name) == edits && text_list_intern(&names, name) == known)
+                append_text(&list, "%s'%.80s'", known ? ", " : "", name);
             free(name);
         }
     }

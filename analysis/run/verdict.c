@@ -1,10 +1,10 @@
 #include "analysis/run/verdict.h"
 
+#include "analysis/formats/json_document.h"
 #include "analysis/formats/layout.h"
 #include "analysis/memory.h"
 #include "analysis/run/paired.h"
 
-#include <jansson.h>
 #include <math.h>
 
 enum {
@@ -81,18 +81,13 @@ void verdict_print_text(FILE *out, const struct verdict *verdict)
                          verdict->plan->reference);
 }
 
-static json_t *known(double value)
-{
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
 static json_t *row_json(const struct verdict *verdict, enum quantity quantity)
 {
     struct row row = row_of(verdict, quantity);
-    return json_pack("{so so so so so so}", "uncapped", known(row.uncapped), "capped",
-                     known(row.capped), "ratio", known(row.measured.ratio), "low",
-                     known(row.measured.low), "high", known(row.measured.high), "predicted_ratio",
-                     known(row.predicted));
+    return json_pack("{so so so so so so}", "uncapped", json_figure(row.uncapped), "capped",
+                     json_figure(row.capped), "ratio", json_figure(row.measured.ratio), "low",
+                     json_figure(row.measured.low), "high", json_figure(row.measured.high),
+                     "predicted_ratio", json_figure(row.predicted));
 }
 
 void verdict_print_json(FILE *out, const struct verdict *verdict)
@@ -102,7 +97,5 @@ void verdict_print_json(FILE *out, const struct verdict *verdict)
     for (enum quantity quantity = 0; quantity < QUANTITIES; quantity++)
         json_object_set_new(object, quantities[quantity].key,
                             must_have(row_json(verdict, quantity)));
-    json_dumpf(object, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    fputc('\n', out);
-    json_decref(object);
+    json_print(out, object, 6);
 }

@@ -19,16 +19,13 @@ static json_t *point_object(const struct study *study, const struct study_series
     const struct study_point *point = &series->points[i];
     const struct report_region *region = point->region;
     const struct counts *counts = &region->total.counts;
-    json_t *bytes = json_object();
-    for (enum memory_level level = 0; level < MEMORY_LEVELS; level++)
-        json_object_set_new(bytes, memory_level_keys[level], json_figure(counts->bytes[level]));
     return json_pack("{so so so so so so so so so sb s{ss so so ss?}}",
         "threads", json_integer(region->host_threads),
         "size", json_figure(study->over_sizes ? point->x : NAN),
         "seconds", json_figure(region->seconds),
         "speedup", json_figure(study->over_sizes ? NAN : study_speedup(series, i)),
         "flops", json_figure(counts->flops),
-        "bytes", bytes,
+        "bytes", json_by_level(counts->bytes),
         "gflops", json_figure(region->position.gflops),
         "dram_gbs", json_figure(region->position.dram_gbs),
         "joules", json_figure(point->watts * region->seconds),

@@ -93,11 +93,8 @@ static void add_filled_word(struct text_list *words, const char *word, const cha
 {
     char *filled = copy_text("");
     for (const char *slot; value && (slot = strstr(word, SIZE_SLOT));
-         word = slot + strlen(SIZE_SLOT)) {
-        char *longer = format_text("%s%.*s%s", filled, (int)(slot - word), word, value);
-        free(filled);
-        filled = longer;
-    }
+         word = slot + strlen(SIZE_SLOT))
+        append_text(&filled, "%.*s%s", (int)(slot - word), word, value);
     text_list_add(words, "%s%s", filled, word);
     free(filled);
 }

@@ -4,12 +4,6 @@
 
 #include <stdlib.h>
 
-static void print_lines(FILE *out, const char *label, const struct text_list *lines)
-{
-    for (size_t i = 0; i < lines->count; i++, label = "")
-        layout_paragraph(out, label, "%s", lines->items[i]);
-}
-
 static void print_series(FILE *out, const struct study *study, const struct study_series *series)
 {
     char *title = region_title(series->construct);
@@ -25,7 +19,7 @@ static void print_series(FILE *out, const struct study *study, const struct stud
     }
     struct text_list findings = {0};
     describe_series(&findings, study, series);
-    print_lines(out, "", &findings);
+    layout_lines(out, "", &findings);
     text_list_free(&findings);
     fputc('\n', out);
 }
@@ -41,6 +35,6 @@ int scale_print_text(FILE *out, const void *subject, struct failure *failure)
         print_series(out, study, &study->series[i]);
     if (shown < study->series_count)
         fprintf(out, "and %zu more (--top 0 shows all)\n\n", study->series_count - shown);
-    print_lines(out, "Sources", &study->sources);
+    layout_lines(out, "Sources", &study->sources);
     return 0;
 }

@@ -33,7 +33,8 @@ static void visit_info(void *context, const char *key, const char *value)
     else if (strcmp(key, "argument") == 0 && reading->arguments.count < SUMMARY_REPEATS_MAX)
         text_list_add(&reading->arguments, "%s", value);
     else if (strncmp(key, "source.", strlen("source.")) == 0)
-        reading->slowed |= strcmp(value, "software") == 0 || strcmp(value, "simulated") == 0;
+        reading->slowed |=
+            strcmp(value, SOURCE_SOFTWARE) == 0 || strcmp(value, SOURCE_SIMULATED) == 0;
 }
 
 static void visit_module(void *context, const struct trace_module *module)

@@ -3,18 +3,12 @@
 #include "microbench/kernels/kernels.h"
 #include "preload/platform/array.h"
 #include "preload/platform/caches.h"
+#include "tests/unit/test.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 enum {
     LANES = VECTOR_BYTES_MAX / sizeof(float) * FLOP_CHAINS_MAX,
@@ -51,9 +45,8 @@ static unsigned flops_seen_in_results(const struct flop_kernel *kernel)
     return flops;
 }
 
-static void flop_kernels_do_the_declared_flops(void **state)
+TEST(flop_kernels_do_the_declared_flops)
 {
-    (void)state;
     for (unsigned i = 0; i < flop_kernel_count; i++)
         if (cpu_offers(flop_kernels[i].needs))
             assert_int_equal(flops_seen_in_results(&flop_kernels[i]),
@@ -63,9 +56,8 @@ static void flop_kernels_do_the_declared_flops(void **state)
 }
 
 /* A page that was never touched is not resident, which shows exactly how far the loads went. */
-static void mixed_kernels_do_the_same_flops_and_read_their_lines(void **state)
+TEST(mixed_kernels_do_the_same_flops_and_read_their_lines)
 {
-    (void)state;
     size_t page = sysconf(_SC_PAGESIZE);
     for (const struct flop_kernel *kernel = flop_kernels; kernel < flop_kernels + flop_kernel_count;
          kernel++) {
@@ -87,9 +79,8 @@ static void mixed_kernels_do_the_same_flops_and_read_their_lines(void **state)
     }
 }
 
-static void widest_kernels_count_every_lane(void **state)
+TEST(widest_kernels_count_every_lane)
 {
-    (void)state;
     struct flop_kernel kernel = {.width = TRACE_512_BITS, .fused = true, .chains = 1};
     assert_int_equal(flops_per_round(&kernel), 16);
     kernel.precision = TRACE_SINGLE;
@@ -121,9 +112,8 @@ static void check_pattern(memory_loop *run, enum pattern pattern)
     munmap(memory, 2 * room);
 }
 
-static void memory_kernels_reach_every_element_and_no_more(void **state)
+TEST(memory_kernels_reach_every_element_and_no_more)
 {
-    (void)state;
     for (unsigned i = 0; i < memory_kernels_count; i++)
         for (unsigned pattern = 0; pattern < PATTERNS; pattern++)
             if (cpu_offers(memory_kernels[i].needs) && memory_kernels[i].run[pattern])
@@ -131,9 +121,8 @@ static void memory_kernels_reach_every_element_and_no_more(void **state)
 }
 
 /* Loads leave no result, but the kernel of the system sees their page faults. */
-static void load_kernels_touch_every_page(void **state)
+TEST(load_kernels_touch_every_page)
 {
-    (void)state;
     size_t page = sysconf(_SC_PAGESIZE);
     for (unsigned pattern = PATTERN_LOAD; pattern <= PATTERN_LOAD_PAIR; pattern++) {
         unsigned char present[8];
@@ -147,9 +136,8 @@ static void load_kernels_touch_every_page(void **state)
     }
 }
 
-static void ring_visits_every_line_once_and_out_of_order(void **state)
+TEST(ring_visits_every_line_once_and_out_of_order)
 {
-    (void)state;
     static const size_t line_counts[] = {32, 64, 96, 1000, 4096, 65537};
     for (size_t i = 0; i < ARRAY_LENGTH(line_counts); i++) {
         size_t lines = line_counts[i], repeated_strides = 0, steps = 0;

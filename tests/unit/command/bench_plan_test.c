@@ -1,15 +1,9 @@
 /* Where threads run and how much memory they use, on servers that hwloc describes for us. */
 #include "microbench/plan.h"
 #include "microbench/trial.h"
+#include "tests/unit/test.h"
 
 #include <sched.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #define KIB UINT64_C(1024)
 #define MIB (KIB * KIB)
@@ -33,9 +27,8 @@ static struct placement seats_of(const char *description, const char *allowed_cp
     return placement;
 }
 
-static void threads_spread_and_take_cores_before_siblings(void **state)
+TEST(threads_spread_and_take_cores_before_siblings)
 {
-    (void)state;
     struct placement placement = seats_of(epyc, "0-255");
     assert_int_equal(placement.count, 256);
     assert_int_equal(placement.cores, 128);
@@ -47,9 +40,8 @@ static void threads_spread_and_take_cores_before_siblings(void **state)
     placement_close(&placement);
 }
 
-static void a_lone_sibling_counts_as_a_core(void **state)
+TEST(a_lone_sibling_counts_as_a_core)
 {
-    (void)state;
     struct placement placement = seats_of(epyc, "0-1,3");
     assert_int_equal(placement.cores, 2);
     assert_int_equal(placement.seats[0].cpu->os_index, 0);
@@ -58,9 +50,8 @@ static void a_lone_sibling_counts_as_a_core(void **state)
     placement_close(&placement);
 }
 
-static void working_sets_shrink_as_caches_are_shared(void **state)
+TEST(working_sets_shrink_as_caches_are_shared)
 {
-    (void)state;
     struct placement placement = seats_of(epyc, "0-255");
     struct working_sets alone = plan_working_sets(&placement, &epyc_caches, 16, 0, 8);
     assert_int_equal(alone.bytes[LEVEL_L1], 16 * KIB);
@@ -76,9 +67,8 @@ static void working_sets_shrink_as_caches_are_shared(void **state)
     placement_close(&placement);
 }
 
-static void a_huge_llc_is_still_exceeded_four_times(void **state)
+TEST(a_huge_llc_is_still_exceeded_four_times)
 {
-    (void)state;
     const struct caches caches = {3, {{48 * KIB, 12}, {2 * MIB, 16}, {504 * MIB, 16}}};
     struct placement placement = seats_of("pack:1 l3:1 l2:128 l1d:1 core:1 pu:2", "0-255");
     assert_int_equal(plan_working_sets(&placement, &caches, 1, 0, 8).bytes[LEVEL_DRAM],
@@ -86,9 +76,8 @@ static void a_huge_llc_is_still_exceeded_four_times(void **state)
     placement_close(&placement);
 }
 
-static void the_last_of_two_levels_is_the_llc(void **state)
+TEST(the_last_of_two_levels_is_the_llc)
 {
-    (void)state;
     const struct caches caches = {2, {{64 * KIB, 4}, {8 * MIB, 16}}};
     struct placement placement = seats_of("pack:1 l2:4 l1d:12 core:1 pu:1", "0-47");
     struct working_sets sets = plan_working_sets(&placement, &caches, 48, 0, 8);
@@ -97,9 +86,8 @@ static void the_last_of_two_levels_is_the_llc(void **state)
     placement_close(&placement);
 }
 
-static void thread_counts_include_one_every_core_and_all(void **state)
+TEST(thread_counts_include_one_every_core_and_all)
 {
-    (void)state;
     static const unsigned quick[] = {1, 2, 4, 8, 16, 32, 64, 96, 192};
     static const unsigned full[] = {1, 2, 3, 4, 6, 8, 10, 20, 25};
     unsigned counts[MACHINE_POINTS_MAX];
@@ -126,9 +114,8 @@ static int note_cpu(void *cpus, unsigned seat)
     return 0;
 }
 
-static void members_are_pinned_and_the_caller_is_not(void **state)
+TEST(members_are_pinned_and_the_caller_is_not)
 {
-    (void)state;
     struct failure failure;
     struct placement placement;
     struct team *team;
@@ -147,9 +134,8 @@ static void members_are_pinned_and_the_caller_is_not(void **state)
     assert_true(CPU_EQUAL(&before, &after));
 }
 
-static void a_step_is_shared_among_the_slices_it_overlaps(void **state)
+TEST(a_step_is_shared_among_the_slices_it_overlaps)
 {
-    (void)state;
     double slices[TRIAL_SLICES] = {0};
     const double expected[TRIAL_SLICES] = {20, 200, 100 + 5};
     trial_credit(slices, 100, 90, 250, 320);

@@ -3,13 +3,10 @@
 #define UCPROF_TESTS_CAP_SUPPORT_H
 
 #include "analysis/model/cap.h"
+#include "tests/unit/test.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 #define assert_between(value, least, most)                                    \
     do {                                                                      \

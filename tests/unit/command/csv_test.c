@@ -2,15 +2,12 @@
 #include "analysis/csv/region_csv.h"
 #include "analysis/csv/sweep_csv.h"
 #include "preload/platform/array.h"
+#include "tests/unit/test.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #define HEADER "name,threads,seconds,flops,dram_bytes\n"
 #define SWEEP_HEADER "name,threads,uncore_ghz,seconds,dram_bytes,package_joules,core_ghz\n"
@@ -36,9 +33,8 @@ static void expect_the_two_regions(const char *bytes, size_t size)
     region_csv_free(&csv);
 }
 
-static void every_spelling_gives_the_same_regions(void **state)
+TEST(every_spelling_gives_the_same_regions)
 {
-    (void)state;
     static const char *const files[] = {
         HEADER "größe,18,1.25,4000000,1500\nb,1,2.125,,0\n",
         HEADER "größe , 18 , 1.25 , 4E+06 , 1.5d3\rb,1,2.125,n/a,0",
@@ -61,9 +57,8 @@ static void every_spelling_gives_the_same_regions(void **state)
         expect_the_two_regions(files[i], strlen(files[i]));
 }
 
-static void wide_encodings_work_with_and_without_a_mark(void **state)
+TEST(wide_encodings_work_with_and_without_a_mark)
 {
-    (void)state;
     static const char *const encodings[] = {"UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE"};
     for (size_t i = 0; i < 2 * ARRAY_LENGTH(encodings); i++) {
         char text[] = "\ufeff" HEADER "größe,18,1.25,4e6,1500\r\nb,1,2.125,,0\r\n";
@@ -76,9 +71,8 @@ static void wide_encodings_work_with_and_without_a_mark(void **state)
     }
 }
 
-static void names_stay_as_they_are(void **state)
+TEST(names_stay_as_they_are)
 {
-    (void)state;
     static const char text[] = HEADER "\"f<a, \"\"b\"\">\nc\",1,1,1,1\n\"#2\",1,1,1,1\n"
                                       "NA,1,1,1,1\nsum,1,1,1,1\n";
     struct region_csv csv = parsed(text, strlen(text));
@@ -96,9 +90,8 @@ static void expect_refusal(int result, const struct failure *failure, const char
         fail_msg("expected '%s', got %d '%s'", words, result, failure->text);
 }
 
-static void bad_and_ambiguous_files_are_refused_with_the_place(void **state)
+TEST(bad_and_ambiguous_files_are_refused_with_the_place)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {"", "is empty"},
         {"hello\n", "no header row"},
@@ -132,9 +125,8 @@ static void bad_and_ambiguous_files_are_refused_with_the_place(void **state)
                    "not a text file");
 }
 
-static void malformed_numbers_are_no_numbers(void **state)
+TEST(malformed_numbers_are_no_numbers)
 {
-    (void)state;
     static const char *const texts[] = {"",      ".",    "e5",        "1e",      "0x10",
                                         "inf",   "1,23", "1,2345",    "0,123",   "1234,567",
                                         "1.2.3", "1 2",  "1,234 567", "1,234e3", "--1"};
@@ -145,9 +137,8 @@ static void malformed_numbers_are_no_numbers(void **state)
     assert_true(number_read("+.5e-2", '.') == 0.005);
 }
 
-static void a_sweep_is_checked_for_its_units(void **state)
+TEST(a_sweep_is_checked_for_its_units)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {SWEEP_HEADER "a,2,2200,10,1e9,900,\n", "line 2: uncore_ghz is '2200'"},
         {SWEEP_HEADER "a,2,2.2,10,1e9,9e8,\n", "line 2: '9e8' joules in '10' seconds"},

@@ -3,6 +3,7 @@
 #include "microbench/machine_file.h"
 #include "preload/platform/array.h"
 #include "preload/platform/sysfs.h"
+#include "tests/unit/test.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -12,13 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 
 #define PEAKS "\"peak_gflops\": {\"dp\": 800, \"sp\": 1600}"
 #define BANDWIDTHS "\"bandwidth_gbs\": {\"l1\": 2e3, \"l2\": null, \"llc\": 400, \"dram\": 100}"

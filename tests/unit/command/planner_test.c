@@ -2,13 +2,10 @@
 #include "analysis/plan/planner.h"
 #include "analysis/run/paired.h"
 #include "preload/platform/array.h"
+#include "tests/unit/test.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdlib.h>
-
-#include <cmocka.h>
 
 enum {
     LOW,
@@ -41,9 +38,8 @@ static struct plan_problem problem_of(struct plan_step *steps, size_t count, dou
     };
 }
 
-static void each_switch_is_charged(void **state)
+TEST(each_switch_is_charged)
 {
-    (void)state;
     struct plan_step steps[] = {{COMPUTE, 1}, {MEMORY, 1}};
     struct plan_problem problem = problem_of(steps, ARRAY_LENGTH(steps), 0.05);
     int points[PARTS];
@@ -56,9 +52,8 @@ static void each_switch_is_charged(void **state)
 }
 
 /* The cap stays for 0.5 s of the second step, in which a quarter of its work gets done. */
-static void a_hold_delays_the_next_switch(void **state)
+TEST(a_hold_delays_the_next_switch)
 {
-    (void)state;
     struct plan_step steps[] = {{COMPUTE, 1}, {MEMORY, 1}};
     struct plan_problem problem = problem_of(steps, ARRAY_LENGTH(steps), 1.5);
     struct plan_outcome outcome = plan_replay(&problem, (int[]){LOW, TOP});
@@ -68,9 +63,8 @@ static void a_hold_delays_the_next_switch(void **state)
     assert_float_equal(outcome.time_ratio, 3.01 / 2, 1e-6);
 }
 
-static void no_plan_breaks_the_limit_or_the_hold(void **state)
+TEST(no_plan_breaks_the_limit_or_the_hold)
 {
-    (void)state;
     unsigned short seed[3] = {7};
     unsigned capped_plans = 0;
     for (int round = 0; round < 200; round++) {
@@ -93,9 +87,8 @@ static void no_plan_breaks_the_limit_or_the_hold(void **state)
 
 /* Logarithms of -1 and 1 in turn have a standard error of 1 / sqrt(n - 1). The quantiles are those
  * of any table of Student's t. */
-static void intervals_are_students(void **state)
+TEST(intervals_are_students)
 {
-    (void)state;
     static const struct {
         size_t count;
         double quantile;

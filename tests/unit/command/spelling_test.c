@@ -10,9 +10,8 @@ static struct spelling compare(const char *word, const char *name)
     return spelling;
 }
 
-static void each_kind_of_slip_costs_one(void **state)
+TEST(each_kind_of_slip_costs_one)
 {
-    (void)state;
     assert_int_equal(compare("fomat", "format").distance, 1);
     assert_int_equal(compare("forrmat", "format").distance, 1);
     assert_int_equal(compare("formet", "format").distance, 1);
@@ -20,18 +19,16 @@ static void each_kind_of_slip_costs_one(void **state)
     assert_int_equal(compare("FROMET", "format").distance, 2);
 }
 
-static void distant_words_get_no_guess(void **state)
+TEST(distant_words_get_no_guess)
 {
-    (void)state;
     assert_null(compare("kitten", "sitting").meant); /* three edits in seven letters */
     assert_null(compare("", "run").meant);
     assert_null(compare("re", "report").meant);
     assert_non_null(compare("rep", "report").meant);
 }
 
-static void the_nearest_name_wins_in_any_order(void **state)
+TEST(the_nearest_name_wins_in_any_order)
 {
-    (void)state;
     struct spelling spelling = compare("exclud", "include");
     spelling_offer(&spelling, "excluded");
     spelling_offer(&spelling, "exclude");

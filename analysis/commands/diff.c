@@ -4,9 +4,9 @@
 #include "analysis/diff/wording.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
-#include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
-#include "analysis/view_request.h"
+#include "analysis/report/output.h"
+#include "analysis/report/view_request.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "analysis/export/timeline.h"
 #include "analysis/message.h"
 #include "analysis/report/deliver.h"
-#include "analysis/view_request.h"
+#include "analysis/report/view_request.h"
 #include "preload/platform/clock.h"
 
 #include <math.h>

@@ -1,3 +1,4 @@
+#include "analysis/bench/sweep_text.h"
 #include "analysis/commands/command.h"
 #include "analysis/csv/sweep_csv.h"
 #include "analysis/memory.h"
@@ -5,7 +6,6 @@
 #include "analysis/model/uncore_roofs.h"
 #include "analysis/model/uncore_sweep.h"
 #include "analysis/report/machine_choice.h"
-#include "analysis/sweep_text.h"
 #include "microbench/machine_file.h"
 #include "microbench/save_text.h"
 

@@ -1,9 +1,9 @@
 #include "analysis/commands/command.h"
 #include "analysis/message.h"
-#include "analysis/output_stream.h"
 #include "analysis/plan/draft.h"
 #include "analysis/plan/print.h"
 #include "analysis/report/deliver.h"
+#include "analysis/report/output.h"
 
 static const char help[] =
     "Usage: ucprof plan [OPTION]... -o FILE PATH...\n"

@@ -1,12 +1,12 @@
 #include "analysis/commands/command.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
-#include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
+#include "analysis/report/output.h"
+#include "analysis/report/view_request.h"
 #include "analysis/scale/launcher.h"
 #include "analysis/scale/print.h"
 #include "analysis/scale/study.h"
-#include "analysis/view_request.h"
 
 #include <math.h>
 #include <stdlib.h>

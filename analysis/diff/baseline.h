@@ -5,7 +5,7 @@
 
 #include "analysis/diff/snapshot.h"
 #include "analysis/formats/json_document.h"
-#include "analysis/output_stream.h"
+#include "analysis/report/output.h"
 
 bool baseline_is_json(const char *path);
 

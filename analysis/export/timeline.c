@@ -4,8 +4,8 @@
 #include "analysis/memory.h"
 #include "analysis/message.h"
 #include "analysis/order.h"
-#include "analysis/output_stream.h"
 #include "analysis/report/deliver.h"
+#include "analysis/report/output.h"
 #include "analysis/trace/walk.h"
 #include "preload/platform/clock.h"
 

@@ -2,8 +2,8 @@
 
 #include "analysis/commands/command.h"
 #include "analysis/message.h"
-#include "analysis/output_stream.h"
 #include "analysis/report/machine_choice.h"
+#include "analysis/report/output.h"
 #include "analysis/trace/folder.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "analysis/report/machine_choice.h"
 
-#include "analysis/measure_aloud.h"
+#include "analysis/bench/measure_aloud.h"
 #include "analysis/message.h"
 #include "analysis/model/uncore_reference.h"
 #include "microbench/machine_cache.h"

@@ -3,7 +3,7 @@
 #include "analysis/commands/command.h"
 #include "analysis/memory.h"
 #include "analysis/message.h"
-#include "analysis/output_stream.h"
+#include "analysis/report/output.h"
 #include "analysis/run/environment.h"
 #include "analysis/run/launch.h"
 #include "analysis/run/run_folder.h"

@@ -2,7 +2,7 @@
 #ifndef UCPROF_ANALYSIS_SCALE_PRINT_H
 #define UCPROF_ANALYSIS_SCALE_PRINT_H
 
-#include "analysis/output_stream.h"
+#include "analysis/report/output.h"
 
 output_writer scale_print_text, scale_print_json, scale_print_html;
 

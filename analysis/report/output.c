@@ -1,4 +1,4 @@
-#include "analysis/output_stream.h"
+#include "analysis/report/output.h"
 
 #include "analysis/commands/command.h"
 #include "analysis/message.h"

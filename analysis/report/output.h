@@ -1,6 +1,6 @@
 /* Takes a command's result to its file or to standard output, and its warnings to stderr. */
-#ifndef UCPROF_ANALYSIS_OUTPUT_STREAM_H
-#define UCPROF_ANALYSIS_OUTPUT_STREAM_H
+#ifndef UCPROF_ANALYSIS_REPORT_OUTPUT_H
+#define UCPROF_ANALYSIS_REPORT_OUTPUT_H
 
 #include "analysis/text_list.h"
 #include "microbench/save_text.h"

@@ -1,4 +1,4 @@
-#include "analysis/view_request.h"
+#include "analysis/report/view_request.h"
 
 #include "analysis/commands/command.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/sweep_text.h"
+#include "analysis/bench/sweep_text.h"
 
 #include "analysis/memory.h"
 #include "analysis/model/uncore_reference.h"

@@ -1,4 +1,4 @@
-#include "analysis/measure_aloud.h"
+#include "analysis/bench/measure_aloud.h"
 
 #include "analysis/message.h"
 #include "microbench/sweep/instrument.h"

@@ -1,7 +1,7 @@
 /* Measures this machine with progress and warnings on stderr: a line that updates itself on a
  * terminal, and one line for each step elsewhere. */
-#ifndef UCPROF_ANALYSIS_MEASURE_ALOUD_H
-#define UCPROF_ANALYSIS_MEASURE_ALOUD_H
+#ifndef UCPROF_ANALYSIS_BENCH_MEASURE_ALOUD_H
+#define UCPROF_ANALYSIS_BENCH_MEASURE_ALOUD_H
 
 #include "microbench/sweep/control.h"
 

@@ -1,6 +1,6 @@
 /* A machine's uncore sweep and response as text, for people and for `ucprof fit`. */
-#ifndef UCPROF_ANALYSIS_SWEEP_TEXT_H
-#define UCPROF_ANALYSIS_SWEEP_TEXT_H
+#ifndef UCPROF_ANALYSIS_BENCH_SWEEP_TEXT_H
+#define UCPROF_ANALYSIS_BENCH_SWEEP_TEXT_H
 
 #include "microbench/machine.h"
 

@@ -1,6 +1,6 @@
 /* The options of the commands that build on reports. */
-#ifndef UCPROF_ANALYSIS_VIEW_REQUEST_H
-#define UCPROF_ANALYSIS_VIEW_REQUEST_H
+#ifndef UCPROF_ANALYSIS_REPORT_VIEW_REQUEST_H
+#define UCPROF_ANALYSIS_REPORT_VIEW_REQUEST_H
 
 #include "analysis/report/request.h"
 

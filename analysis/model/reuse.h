@@ -31,6 +31,6 @@ struct loop_pattern {
     const struct stream *streams;
 };
 
-struct stream_reuse reuse_of(const struct loop_pattern *loop, size_t stream);
+struct stream_reuse reuse_of(const struct loop_pattern *loop, size_t index);
 
 #endif

@@ -26,7 +26,7 @@ struct scout {
     struct look glance, long_look;
 };
 
-void scout_batch(struct scout *scout, unsigned region, const struct access *batch, size_t count);
+void scout_batch(struct scout *scout, unsigned region, const struct access *records, size_t count);
 
 /* The next batch does not follow on the last. */
 void scout_break_off(struct scout *scout);

@@ -90,7 +90,8 @@ static void put_region(struct row *row, const struct report *report,
     put_number(row, "hosts", region->ranks.hosts);
     put_number(row, "fastest_rank_seconds", region->ranks.seconds.least);
     put_number(row, "mean_rank_seconds", region->ranks.seconds.mean);
-    put_text(row, "limit", row->is_header ? NULL : limit_keys[region->diagnosis.finding->limit]);
+    const struct finding *finding = region->diagnosis.finding; /* the header has none */
+    put_text(row, "limit", finding ? limit_keys[finding->limit] : NULL);
     fputc('\n', row->out);
 }
 

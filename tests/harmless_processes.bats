@@ -165,22 +165,22 @@ own_file_is_untouched() {
 
 @test "tasks from a library that is loaded between two calls" {
     harmless @/loader late_tasks @/late_plugin.so
-    in_runs software counted on_one_thread 2 8000
+    in_runs software reported counted on_one_thread 2 8000
 }
 
 @test "a worker in a plugin's constructor starts another library's region" {
     harmless @/loader nesting_constructor @/late_plugin.so
-    in_runs software counted plugin_a 1 100000
+    in_runs software reported counted plugin_a 1 100000
 }
 
 @test "a plugin's constructor meets another thread's first region" {
     only_compiler gcc
     SOURCES=(software)
     MAY_WARN=1 harmless @/loader constructor_meets_first_region @/late_plugin.so
-    in_runs software counted team_adds_up 1 2000
+    in_runs software reported counted team_adds_up 1 2000
 }
 
 @test "the heap of a program at a fixed address can grow" {
     harmless @/loader heap_grows
-    in_runs software counted team_adds_up 1 2000
+    in_runs software reported counted team_adds_up 1 2000
 }

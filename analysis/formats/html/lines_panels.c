@@ -44,7 +44,9 @@ void loads_panel(FILE *out, const struct region_view *view)
     };
     const struct line_profile *profile =
         line_table_find(&view->report->lines, view->region->construct);
-    double loads = profile ? line_loads(&profile->total) : 0;
+    if (!profile)
+        return;
+    double loads = line_loads(&profile->total);
     if (loads == 0)
         return;
     struct bar bars[TRACE_SAMPLE_KINDS] = {0};

@@ -12,6 +12,7 @@ declare -A groups=(
         groff-base jq libclang-rt-dev libcmocka-dev libfftw3-dev libopenblas0-openmp
         libopenmpi-dev lld mount openmpi-bin procps python3 util-linux"
     [lint]="clang-format clang-tidy flake8 mypy shellcheck"
+    [classifier]="python3-matplotlib python3-sklearn"
     [apps]="gromacs libblis4-openmp"
     [bench]="eztrace gromacs likwid time valgrind"
 )

@@ -193,6 +193,7 @@ END
 }
 
 @test "the page draws an arrow to where the region went, and names stay text" {
+    needs_browser
     tuned_runs
     "$UCPROF" diff --machine "$MACHINE" --metrics dram=1 --format html -o diff.html $BEFORE $AFTER
     PYTHONPATH=$ROOT/tests TIME_LIMIT=90 limited python3 -B - <<'END'

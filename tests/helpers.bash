@@ -13,3 +13,8 @@ enter_sandbox() {
     # Spinning threads crawl when anything else runs.
     export OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
 }
+
+# Ubuntu has a chromium that only asks for its snap to be installed.
+needs_browser() {
+    "${CHROMIUM:-chromium}" --version &>/dev/null || skip "needs Chromium; CHROMIUM can name one"
+}

@@ -44,6 +44,7 @@ on_terminal() {
 }
 
 @test "the page sorts, links, switches and slides, by mouse and by keyboard" {
+    needs_browser
     four_regions
     write html
     write json
@@ -102,6 +103,7 @@ END
 }
 
 @test "2,000 crowded regions with awkward names stay text, and their labels do not collide" {
+    needs_browser
     build_traces <<'END'
 import random
 random.seed(1)

@@ -132,7 +132,10 @@ await_file() {
     gcc -s -o runtime app.o -l:libgomp.a -pthread -ldl
     explains 'static OpenMP runtime' ./runtime 1
     clang -fopenmp -o llvm "$APP.c"
-    OMP_TOOL=disabled explains OMP_TOOL=disabled ./llvm 1
+    OMP_TOOL=disabled run -0 --separate-stderr "$UCPROF" run -- ./llvm 1
+    # The library says it too, for those who preload it themselves.
+    [[ ${stderr_lines[0]} == *"OMP_TOOL is set to disabled" && ${stderr_lines[1]} == *OMP_TOOL=disabled* ]]
+    ((${#stderr_lines[@]} == 2))
     printf '#!/bin/sh\n' >script
     chmod +x script
     explains 'is a script' ./script

@@ -98,6 +98,7 @@ END
 }
 
 @test "the page plots speed, traffic and energy, and names stay text" {
+    needs_browser
     eight_runs
     "$UCPROF" scale --machine "$MACHINE" --format html -o scale.html traces
     PYTHONPATH=$ROOT/tests TIME_LIMIT=90 limited python3 -B - <<'END'

@@ -18,6 +18,7 @@ classifier-data: all $(CLASSIFIER_KERNELS)
 	$(CLASSIFIER_PYTHON) scripts/classifier/collect.py $(BUILD)
 
 classifier: $(BUILD)/ucprof
+	@scripts/install-packages.sh classifier
 	@mkdir -p $(CLASSIFIER_BUILD)
 	$(CLASSIFIER_PYTHON) scripts/classifier/train.py export $< >$(CLASSIFIER_BUILD)/model.inc
 	cp $(CLASSIFIER_BUILD)/model.inc analysis/model/classifier_model.inc

@@ -2,4 +2,4 @@
 
 .PHONY: test-apps
 test-apps: all $(BUILD)/tests/programs/gcc/libraries
-	BUILD=$(abspath $(BUILD)) bats tests/apps
+	BUILD="$(abspath $(BUILD))" bats tests/apps

@@ -26,5 +26,5 @@ bench-programs: $(addprefix $(BENCH_BUILD)/,kernels-O2 kernels-O3 empty-gcc empt
 bench:
 	@scripts/install-packages.sh build test bench
 	@+$(AGAIN) all test-programs bench-programs
-	@export BUILD=$(abspath $(BUILD)) DATA='$(DATA)' PYTHONDONTWRITEBYTECODE=1; status=0; \
+	@export BUILD="$(abspath $(BUILD))" DATA='$(DATA)' PYTHONDONTWRITEBYTECODE=1; status=0; \
 	for part in $(BENCH_PARTS); do echo "== $$part"; tests/bench/$$part || status=1; done; exit $$status

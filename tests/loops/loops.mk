@@ -17,4 +17,4 @@ test-programs: $(LOOP_PROGRAMS)
 
 .PHONY: check-ecm
 check-ecm: all $(LOOP_PROGRAMS)
-	BUILD=$(abspath $(BUILD)) DATA="$(DATA)" tests/loops/check_ecm.py
+	BUILD="$(abspath $(BUILD))" DATA="$(DATA)" tests/loops/check_ecm.py

@@ -54,7 +54,7 @@ $(PROGRAMS)/$(1)/loader: $(call program_objects,$(1),loader scenario work)
 	$(1) -fopenmp -no-pie -rdynamic -o $$@ $$^ -ldl
 
 $(PROGRAMS)/$(1)/late_plugin.so: $(call program_objects,$(1),late_plugin) $(PROGRAMS)/$(1)/plugin_a.so
-	$(1) -fopenmp -shared -o $$@ $$< $$(abspath $$(lastword $$^))
+	$(1) -fopenmp -shared -o $$@ $$< -L$$(@D) -l:plugin_a.so -Wl,-rpath,'$$$$ORIGIN'
 
 $(PROGRAMS)/$(1)/liblifetime.so: $(call program_objects,$(1),lifetime work)
 	$(1) -fopenmp -shared -o $$@ $$^

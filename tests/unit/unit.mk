@@ -17,14 +17,15 @@ $(COMMAND_TESTS): $(BUILD)/%: $(BUILD)/command/%.o $(BUILD)/command.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBS) -lcmocka
 
-CANVAS := $(abspath $(BUILD))/tests/unit/libcanvas.so
+CANVAS := $(BUILD)/tests/unit/libcanvas.so
 $(CANVAS): tests/unit/canvas/canvas.S
 	@mkdir -p $(@D)
-	$(CC) -shared -o $@ $<
+	$(CC) -shared -Wl,-soname,$(@F) -o $@ $<
 
 $(LIBRARY_TESTS): $(BUILD)/%: $(BUILD)/command/%.o $(BUILD)/library.a $(CANVAS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ -Wl,--no-as-needed $^ -lcmocka -lm -ldl -pthread
+	$(CC) $(CFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS) -o $@ -Wl,--no-as-needed $^ -lcmocka -lm -ldl -pthread \
+		-Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..'
 
 .PHONY: unit-tests
 unit-tests: $(COMMAND_TESTS) $(LIBRARY_TESTS)

@@ -19,7 +19,9 @@ const void *binding_recall(const struct region *region, enum binding binding)
     const struct module *runtime = modules_only_runtime();
     const void *shared =
         runtime && runtime->notes[binding] ? runtime->notes[binding] : global[binding];
-    return module->notes[binding] = shared;
+    if (shared)
+        module->notes[binding] = shared;
+    return shared;
 }
 
 void binding_remember(const struct region *region, enum binding binding, const char *symbol,

@@ -175,6 +175,7 @@ own_file_is_untouched() {
 
 @test "a plugin's constructor meets another thread's first region" {
     only_compiler gcc
+    # shellcheck disable=SC2034 # harmless reads it
     SOURCES=(software)
     MAY_WARN=1 harmless @/loader constructor_meets_first_region @/late_plugin.so
     in_runs software reported counted team_adds_up 1 2000

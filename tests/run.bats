@@ -134,6 +134,7 @@ await_file() {
     clang -fopenmp -o llvm "$APP.c"
     OMP_TOOL=disabled run -0 --separate-stderr "$UCPROF" run -- ./llvm 1
     # The library says it too, for those who preload it themselves.
+    # shellcheck disable=SC2154 # run sets it
     [[ ${stderr_lines[0]} == *"OMP_TOOL is set to disabled" && ${stderr_lines[1]} == *OMP_TOOL=disabled* ]]
     ((${#stderr_lines[@]} == 2))
     printf '#!/bin/sh\n' >script

@@ -143,7 +143,8 @@ check_sampling() {
         echo Unified >$cache$level/type
         echo $size >$cache$level/size
         echo 8 >$cache$level/ways_of_associativity
-        echo 0-3 >$cache$((level++))/shared_cpu_list
+        echo 0-3 >$cache$level/shared_cpu_list
+        level=$((level + 1))
     done
     echo 0-7 >sys/devices/system/cpu/online
     unset UCPROF_CACHE

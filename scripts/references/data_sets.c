@@ -50,7 +50,7 @@ static void load(struct data_set *set, const char *folder, const char *file, con
         exit(message_failed("%s: more rows than were published; use the original", path));
 
     for (size_t i = 0; i < table.row_count; i++) {
-        const struct cell *row = table_row(&table, i);
+        const struct table_cell *row = table_row(&table, i);
         if (!isnan(row[CORE_GHZ].number) && row[CORE_GHZ].number != haswell_core_ghz)
             continue;
         set->rows[set->count++] = (struct sweep_row){

@@ -26,7 +26,7 @@ enum {
 /* Its descriptor is a file of zeros, which makes a page without rdpmc. */
 static struct event {
     ino_t inode;
-    pid_t thread; /* 0 for a whole CPU */
+    pid_t thread;          /* 0 for a whole CPU */
     unsigned member_count; /* 0 unless it leads */
     long type;
     uint64_t in_check, in_work, value;

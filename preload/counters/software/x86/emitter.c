@@ -154,8 +154,9 @@ void emit_borrow(struct emitter *emitter, enum gpr number)
 
 void emit_give_back(struct emitter *emitter, unsigned mask)
 {
-    for (mask &= emitter->borrowed; mask; mask &= mask - 1) {
-        enum gpr number = __builtin_ctz(mask);
+    for (enum gpr number = RAX; number < GPRS; number++) {
+        if (!(mask & emitter->borrowed & 1U << number))
+            continue;
         EMIT(emitter, MOV, gpr(number, 8), spill_slot(number));
         emitter->borrowed &= ~(1U << number);
     }

@@ -16,7 +16,7 @@ enum {
 };
 
 enum {
-    ADDED_INSTRUCTION_MOST_PS = 130
+    ADDED_INSTRUCTION_MOST_PS = 140
 };
 
 static const int64_t empty_cursor = -(int64_t)(BATCH_ACCESSES * sizeof(struct access));

@@ -3,7 +3,7 @@
 /* Fitted to the kernels of `make bench`. */
 static const struct {
     unsigned counter, careful_counter, trip_register, loop_entry, lookup, mask;
-} tenths = {20, 50, 3, 40, 110, 50};
+} tenths = {28, 50, 3, 50, 110, 50};
 
 unsigned counting_cost(const struct block *block)
 {

@@ -285,12 +285,24 @@ void emit_far_jump(struct emitter *emitter, uintptr_t destination)
     emit_bytes(emitter, &destination, sizeof destination);
 }
 
-void emit_loop_alignment(struct emitter *emitter, size_t size)
+static size_t fetch_blocks(uintptr_t start, size_t size)
 {
-    size_t offset = (uintptr_t)emitter->at % FETCH_BLOCK;
-    if (howmany(offset + size, FETCH_BLOCK) == howmany(size, FETCH_BLOCK))
+    return howmany(start % FETCH_BLOCK + size, FETCH_BLOCK);
+}
+
+void emit_loop_alignment(struct emitter *emitter, size_t size, uintptr_t native_start,
+                         size_t native_size)
+{
+    size_t wanted = MAX(fetch_blocks(native_start, native_size), fetch_blocks(0, size));
+    /* The size is an upper bound, so a loop that must span more is put where the program has it. */
+    bool straddles = wanted > fetch_blocks(0, size);
+    uintptr_t at = (uintptr_t)emitter->at;
+    if (!straddles && fetch_blocks(at, size) == wanted)
+        return;
+    size_t padding = ((straddles ? native_start : 0) - at) % FETCH_BLOCK;
+    if (padding == 0)
         return;
     note_point(emitter);
-    zydis.fill_with_nops(emitter->at, FETCH_BLOCK - offset);
-    emitter->at += FETCH_BLOCK - offset;
+    zydis.fill_with_nops(emitter->at, padding);
+    emitter->at += padding;
 }

@@ -80,7 +80,9 @@ void emit_label(struct emitter *emitter, uint8_t *short_jump);
 
 void emit_far_jump(struct emitter *emitter, uintptr_t destination);
 
-/* Pads so that a loop of this size spans as few fetch blocks as it can. */
-void emit_loop_alignment(struct emitter *emitter, size_t size);
+/* Pads so that a loop of this size spans as many fetch blocks as the program's own does, if it can:
+ * a copy that is placed better or worse runs at another pace, and gives a wrong time. */
+void emit_loop_alignment(struct emitter *emitter, size_t size, uintptr_t native_start,
+                         size_t native_size);
 
 #endif

@@ -103,7 +103,8 @@ static uint8_t *emit_loop_entry(void)
         EMIT(emitter, MOV, gpr(trips, 8), counter_slot(bench->counter));
         emitter->held = (struct held){HELD_TRIPS, trips, bench->counter};
     }
-    emit_loop_alignment(emitter, native_size(block) + LOOP_OVERHEAD_BYTES);
+    size_t size = native_size(block);
+    emit_loop_alignment(emitter, size + LOOP_OVERHEAD_BYTES, block->start, size);
     uint8_t *top = emitter->at;
     if (!block->stride)
         EMIT(emitter, LEA, gpr(trips, 8), at_gpr(trips, 1, 8));

@@ -220,3 +220,9 @@ selected() {
     loop_has '.trips == 2498 and [.streams[].stride] == [8, 8, 8, 8]'
     traffic_is 40 40 24
 }
+
+@test "long rows are seen after other regions' long loops" {
+    needs_translator
+    UCPROF_SAMPLING=sets profile "$PROGRAMS/gcc/kernels-O2" code_balance 9000000
+    region_has stencil '.loops[0].layers.conditions[0].reuse == "rows"'
+}

@@ -137,8 +137,12 @@ void scout_batch(struct scout *scout, unsigned region, const struct access *reco
     enum sample_need need =
         shapes[counter].records ? samples_need(region, counter) : SAMPLE_NOTHING;
     uint64_t share = scout->offered / SHARE_ONE_IN;
-    if (need != SAMPLE_NOTHING && !was_looking && scout->looked < LOOK_ALLOWANCE + share) {
+    /* A region's first look is free, or the long loops before it would use up the allowance. */
+    uint8_t *looked_at = &scout->region_looked_at[region / 8], bit = 1 << region % 8;
+    bool may_look = !(*looked_at & bit) || scout->looked < LOOK_ALLOWANCE + share;
+    if (need != SAMPLE_NOTHING && !was_looking && may_look) {
         scout->is_looking = begin(&scout->long_look, region, counter, batch, draw);
+        *looked_at |= scout->is_looking ? bit : 0;
         if (scout->is_looking)
             look_on(scout, region, batch);
         else

@@ -21,6 +21,7 @@ struct look {
 /* Starts as zeros. */
 struct scout {
     bool is_looking;
+    uint8_t region_looked_at[TRACE_REGIONS_MAX / 8];
     uint64_t random;
     uint64_t offered, glanced, looked; /* records */
     struct look glance, long_look;

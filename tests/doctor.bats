@@ -108,7 +108,10 @@ says() {
     [ "$(jq .machine.time_sampling.available answer.json)" = true ] || skip "perf_event_open is refused here"
     export UCPROF_SYSFS=$PWD/sys
     "$UCPROF" validate --events perf::PAGE-FAULTS,perf::CPU-MIGRATIONS --format json >answer.json
-    says '.events[0] | .quantity == "new page" and (.factor | within(2; 1))'
+    # AddressSanitizer touches one shadow page for every eight.
+    local faults=1
+    if nm "$UCPROF" | grep -q __asan_init; then faults=1.125; fi
+    says ".events[0] | .quantity == \"new page\" and (.factor | within(2; $faults))"
     says '.events[1].quantity == null and .figures == []'
     run "$UCPROF" validate --events NO_SUCH_EVENT
     ((status == 1 && ${#lines[@]} == 1))

@@ -128,11 +128,7 @@ ranks_on_disk() {
 
 @test "a file system that hangs keeps no window of the cache model open" {
     needs_x86
-    # On a busy machine the run can make so few calls that one ordinary window holds most of them.
-    # A window that waits for the file does so in every run.
-    for _ in 1 2 3; do
-        PRELOAD_AFTER=$PROGRAMS/gcc/slow_disk.so profile "$HAZARDS" calls_for 1500
-        region_has team_adds_up '.simulated_share | known < 0.7' && return
-    done
-    false
+    # Ordinary windows end after so many accesses, however busy the machine is.
+    PRELOAD_AFTER=$PROGRAMS/gcc/slow_disk.so profile "$HAZARDS" long_trace 1500000
+    region_has team_adds_up '.simulated_share | known < 0.7'
 }

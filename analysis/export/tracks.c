@@ -254,20 +254,22 @@ static int by_scope_and_end(const void *one, const void *other)
     return ORDER(a->scope, b->scope) ?: ORDER(a->interval.end, b->interval.end);
 }
 
+/* Comes after the calls of its scope that ended before it began, and before all later ones. */
+static int locate_pause(const void *key, const void *item)
+{
+    const struct join_pause *pause = key;
+    const struct join_call *call = item;
+    return ORDER(pause->scope, call->scope)
+               ?: (pause->interval.start > call->interval.end ? 1 : -1);
+}
+
 /* The first of its scope to end after the pause began, if that was open then. */
 static const struct join_call *call_around(const struct joins *joins,
                                            const struct join_pause *pause)
 {
-    struct join_call wanted = {pause->scope, {0, pause->interval.start}};
-    size_t low = 0, high = joins->call_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (by_scope_and_end(&joins->calls[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct join_call *call = low < joins->call_count ? &joins->calls[low] : NULL;
+    size_t place =
+        upper_bound(pause, joins->calls, joins->call_count, sizeof *joins->calls, locate_pause);
+    const struct join_call *call = place < joins->call_count ? &joins->calls[place] : NULL;
     return call && call->scope == pause->scope && call->interval.start < pause->interval.start
                ? call
                : NULL;

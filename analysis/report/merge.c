@@ -479,13 +479,29 @@ static void compare_rank(const struct merge *merge, struct row_sum *sum)
     spread_add(&ranks->flops, part.flops, ranks->count);
 }
 
-static struct rank_time add_rank(struct merge *merge, size_t rank_index)
+static int by_rank_index(const void *one, const void *other)
 {
-    const struct process *first = merge->processes->items, *end = first + merge->processes->count;
+    const struct process *const *a = one, *const *b = other;
+    return ORDER((*a)->rank_index, (*b)->rank_index) ?: ORDER(*a, *b);
+}
+
+/* Ends with NULL. To be freed. */
+static const struct process **list_by_rank(const struct processes *processes)
+{
+    const struct process **list = allocate_zeroed(processes->count + 1, sizeof(void *));
+    for (size_t i = 0; i < processes->count; i++)
+        list[i] = &processes->items[i];
+    qsort(list, processes->count, sizeof(void *), by_rank_index);
+    return list;
+}
+
+/* Takes the processes of one rank from such a list, and moves `next` past them. */
+static struct rank_time add_rank(struct merge *merge, const struct process *const *list,
+                                 size_t *next)
+{
     struct rank_time time = {0};
-    for (const struct process *process = first; process < end; process++)
-        if (process->rank_index == rank_index)
-            add_process(merge, process, &time);
+    for (size_t rank = list[*next]->rank_index; list[*next] && list[*next]->rank_index == rank;)
+        add_process(merge, list[(*next)++], &time);
     for (size_t i = 0; i < catalog_count(merge->report->catalog); i++)
         compare_rank(merge, &merge->sums[i]);
     return time;
@@ -503,12 +519,14 @@ static void add_ranks(struct merge *merge)
             merge->sums[row->construct].is_counted_anywhere |= row->has_counts;
     }
     struct rank_time busiest = {0};
-    for (size_t i = 0; i < report->rank_count; i++) {
-        struct rank_time time = add_rank(merge, i);
+    const struct process **list = list_by_rank(merge->processes);
+    for (size_t i = 0, next = 0; list[next]; i++) {
+        struct rank_time time = add_rank(merge, list, &next);
         if (i == 0 || time.inside > busiest.inside ||
             (busiest.inside == 0 && time.outside > busiest.outside))
             busiest = time;
     }
+    free(list);
     report->seconds_outside = busiest.outside;
     report->seconds = busiest.inside + fmax(0, busiest.outside);
 }

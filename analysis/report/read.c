@@ -439,14 +439,17 @@ static void *summarize_ahead(void *argument)
     return NULL;
 }
 
-static void start_reading(struct read_ahead *ahead, const char *path, const char *within)
+static void start_reading(struct read_ahead *ahead, const struct text_list *paths, size_t number,
+                          const char *within)
 {
     /* Several summaries of larger traces would take much memory. */
     const off_t largest_bytes = 4 << 20;
+    const char *path = paths->items[number];
     struct stat status;
     *ahead = (struct read_ahead){.path = path, .within = within};
-    ahead->is_started = has_trace_suffix(path) && stat(path, &status) == 0 &&
-                        S_ISREG(status.st_mode) && status.st_size <= largest_bytes &&
+    ahead->is_started = paths->count >= FEWEST_TO_READ_AHEAD && has_trace_suffix(path) &&
+                        stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                        status.st_size <= largest_bytes &&
                         pthread_create(&ahead->thread, NULL, summarize_ahead, ahead) == 0;
 }
 
@@ -471,11 +474,7 @@ static int read_listed_files(struct inputs *inputs, const struct text_list *path
     int result = -ENOENT;
     for (size_t i = 0, started = 0; i < paths->count; i++) {
         for (; started < paths->count && started < i + READ_AHEAD; started++)
-            if (paths->count < FEWEST_TO_READ_AHEAD)
-                ahead[started % READ_AHEAD] = (struct read_ahead){.path = paths->items[started]};
-            else
-                start_reading(&ahead[started % READ_AHEAD], paths->items[started],
-                              report->inputs.within);
+            start_reading(&ahead[started % READ_AHEAD], paths, started, report->inputs.within);
         if (finish_reading(inputs, &ahead[i % READ_AHEAD], failure) == 0) {
             result = 0;
         } else {

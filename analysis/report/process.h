@@ -86,8 +86,8 @@ struct processes {
     struct process *items;
 };
 
-/* Adds its parallel regions to `rows`. `labels` keeps the names of the sources, and must last as
- * long as the figures. */
+/* Adds its parallel regions that ran to `rows`, in the trace's order. `labels` keeps the names of
+ * the sources, and must last as long as the figures. */
 void process_from_trace(struct process *process, struct process_rows *rows,
                         const struct trace_summary *summary, struct catalog *catalog,
                         struct text_list *labels);

@@ -299,12 +299,13 @@ struct function_sums traced_functions(const struct trace_summary *summary,
     return (struct function_sums){functions.count, functions.items};
 }
 
-static void split_functions(const struct split *split, const struct summary_region *region)
+static void split_functions(const struct split *split, const struct summary_region *region,
+                            size_t row)
 {
     struct time_split time = totals_split_time(region);
     if (!time.is_sampled && region->blocks.count == 0)
         return;
-    struct figures whole = traced_figures(split->summary, region, false, split->labels);
+    struct figures whole = split->rows->items[row].figures; /* a copy, since the rows may move */
     struct function_sums functions =
         traced_functions(split->summary, region, &time, &whole.counts, split->catalog);
     for (size_t i = 0; i < functions.count; i++) {
@@ -319,7 +320,6 @@ static void split_functions(const struct split *split, const struct summary_regi
                  figures_of_code(&whole, region->blocks.count ? &sum->work : NULL, &share));
     }
     free(functions.items);
-    free(whole.by_thread);
 }
 
 void traced_parts_add(struct process_rows *rows, const struct trace_summary *summary,
@@ -331,8 +331,8 @@ void traced_parts_add(struct process_rows *rows, const struct trace_summary *sum
     struct split split = {rows, summary, catalog, labels};
     split_scopes(&split, constructs, CONSTRUCT_PHASE);
     split_scopes(&split, constructs, CONSTRUCT_CALLER);
-    for (size_t i = 0; i < summary->region_count; i++)
+    for (size_t i = 0, row = 0; i < summary->region_count; i++)
         if (summary_region_ran(&summary->regions[i]) &&
             summary->regions[i].entry.role == TRACE_ROLE_PARALLEL)
-            split_functions(&split, &summary->regions[i]);
+            split_functions(&split, &summary->regions[i], row++);
 }

@@ -7,7 +7,7 @@
 struct scope_constructs *scope_constructs_find(const struct trace_summary *summary,
                                                struct catalog *catalog);
 
-/* Appends them to the process's rows. */
+/* Appends them to the process's rows, which begin with those of process_from_trace. */
 void traced_parts_add(struct process_rows *rows, const struct trace_summary *summary,
                       const struct scope_constructs *constructs, struct catalog *catalog,
                       struct text_list *labels);

@@ -414,7 +414,7 @@ for name, seconds in ("a", 3), ("b", 1):
 END
     for name in a b; do
         "$UCPROF" report --machine "$MACHINE" --format json "traces/$name.ucprof.gz" |
-            jq '.outside += {seconds: 1, source: {time: "measured"}}' >"$name.json"
+            jq '.outside += {seconds: 1, source: {seconds: "measured"}}' >"$name.json"
     done
     diff_ends 0 a.json b.json
     report_has '[.before.run_seconds, .after.run_seconds] == [4, 2]'
@@ -427,7 +427,7 @@ END
     for side in a b; do
         jq -n --arg name "only_in_$side" '
             def row($name; $seconds; $margin):
-                {$name, $seconds, partial: false, source: {time: "sampled"}, margin: {seconds: $margin}};
+                {$name, $seconds, partial: false, source: {seconds: "sampled"}, margin: {seconds: $margin}};
             {format: "ucprof-baseline", version: 1, seconds_in_regions: 1, regions: [row("solve"; 1; 0)],
                 outside: (row("outside"; 1; 0)
                 + {functions: [row($name; 0.5; 2), row($name + "_surely"; 0.5; 0.1)]})}' >"$side.json"

@@ -122,6 +122,10 @@ TEST(a_signal_at_any_instruction_sees_a_native_state)
     rig_load(rig_module_page, SNIPPET("mov ecx, 9; 1: cmp ecx, 2; jz 4f; test cl, 1; jnz 3f;"
                                       "2: dec ecx; jnz 1b; ud2; 3: add rax, [rbx]; jmp 2b; 4:"));
     step_through_each_version(1);
+    /* Nor one that starts a run while it counts by an induction register. */
+    rig_load(rig_module_page,
+             SNIPPET("mov r8d, 24; 1: add rax, [rbx+r8*8]; sub r8, 1; jnz 1b; xor ecx, ecx"));
+    step_through_each_version(1);
 }
 
 int main(void)

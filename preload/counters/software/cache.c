@@ -12,11 +12,10 @@
 #define INLINE static inline __attribute__((always_inline))
 
 enum {
-    LINES_PER_PAGE = 4096 / CACHE_LINE_BYTES,
     VECTOR_WAYS = 8,
     DIRTY = 1,
     PREFETCHED_COLOURS = 64,
-    PREFETCH_DISTANCE = 12,
+    PREFETCH_DISTANCE = 32,
     TRANSFERS = REQUEST_FILLED | REQUEST_WROTE_BACK,
 };
 
@@ -49,23 +48,9 @@ void cache_divide(struct cache *cache, unsigned sharers)
     cache->ways = ways;
 }
 
-/* Drops the requests for a line that is the newest of its set already, which change nothing and
- * cost less to find than to serve. Returns how many are left. */
-static size_t cache_drop_repeats(const struct cache *cache, struct line_request *requests,
-                                 size_t count)
+void repeat_filter_begin(struct repeat_filter *filter, const struct cache *cache)
 {
-    /* For each offset in the page, the entry that its last request has left. */
-    uint32_t newest[LINES_PER_PAGE] = {0}, mask = (1U << cache->offset_bits) - 1;
-    struct line_request *next = requests;
-    for (const struct line_request *at = requests; at < requests + count; at++) {
-        uint32_t *known = &newest[at->hash & mask];
-        uint32_t entry = (at->hash & ~DIRTY) | !!(at->tag & REQUEST_WRITES);
-        if ((*known == entry || *known == (entry | DIRTY)) && !(at->tag & REQUEST_DISCARDS))
-            continue;
-        *known = at->tag & REQUEST_DISCARDS ? 0 : entry;
-        *next++ = *at;
-    }
-    return next - requests;
+    *filter = (struct repeat_filter){.offset_mask = (1U << cache->offset_bits) - 1};
 }
 
 static void cache_empty(const struct cache *cache)
@@ -116,6 +101,7 @@ struct serving {
     uint32_t *lines;
     uint64_t colours, ways_in_use;
     unsigned offset_bits, length, ways;
+    const uint32_t *last_set;
 };
 
 INLINE struct serving begin(struct set_operations operations, const struct cache *cache,
@@ -123,7 +109,7 @@ INLINE struct serving begin(struct set_operations operations, const struct cache
 {
     return (struct serving){
         operations,         cache->lines, cache->colours, UINT64_MAX >> (64 - cache->ways),
-        cache->offset_bits, length,       cache->ways};
+        cache->offset_bits, length,       cache->ways,    NULL};
 }
 
 INLINE uint32_t *set_of(const struct serving *cache, uint32_t hash)
@@ -137,15 +123,24 @@ INLINE uint32_t *set_of(const struct serving *cache, uint32_t hash)
 INLINE void prefetch(const struct serving *cache, const struct line_request *at,
                      const struct line_request *end)
 {
-    if (cache->colours >= PREFETCHED_COLOURS && at + PREFETCH_DISTANCE < end)
-        __builtin_prefetch(set_of(cache, at[PREFETCH_DISTANCE].hash), 1);
+    if (cache->colours >= PREFETCHED_COLOURS && at < end)
+        __builtin_prefetch(set_of(cache, at->hash), 1);
+}
+
+INLINE void prefetch_first(const struct serving *cache, const struct line_request *requests,
+                           size_t count)
+{
+    for (size_t i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
+        prefetch(cache, requests + i, requests + count);
 }
 
 /* Returns the transfers. A fill leaves the entry that it evicts in `victim`. */
-INLINE uint32_t touch(const struct serving *cache, uint32_t hash, bool writes, uint32_t *victim)
+INLINE uint32_t touch(struct serving *cache, uint32_t hash, bool writes, uint32_t *victim)
 {
     uint32_t *set = set_of(cache, hash);
     uint64_t found = cache->operations.find(set, cache->length, hash) & cache->ways_in_use;
+    bool is_again = set == cache->last_set;
+    cache->last_set = set;
     if (!found) {
         *victim = set[cache->ways - 1];
         cache->operations.push(set, cache->length, (hash & ~DIRTY) | writes);
@@ -153,7 +148,7 @@ INLINE uint32_t touch(const struct serving *cache, uint32_t hash, bool writes, u
     }
     /* Streams at one offset in their pages take turns in a set. With the way known from a branch,
      * the next request need not wait for this search. In fewer sets, lines meet at random. */
-    if (1U << cache->offset_bits == LINES_PER_PAGE && found == 1 << 1) {
+    if (1U << cache->offset_bits == LINES_PER_PAGE && (is_again & (found == 1 << 1))) {
         uint32_t second = set[1];
         cache->operations.promote(set, VECTOR_WAYS, 1, second | writes);
         return (writes & ~second) * REQUEST_WROTE_BACK;
@@ -179,9 +174,10 @@ INLINE size_t serve(struct serving cache, const struct line_request *requests, s
                     struct line_request *passed, bool with_victims)
 {
     struct line_request *next = passed;
+    prefetch_first(&cache, requests, count);
     for (const struct line_request *at = requests; at < requests + count; at++) {
         uint32_t hash = at->hash, tag = at->tag, moved = 0, victim = 0;
-        prefetch(&cache, at, requests + count);
+        prefetch(&cache, at + PREFETCH_DISTANCE, requests + count);
         if (__builtin_expect(tag & REQUEST_DISCARDS, false))
             take(&cache, hash);
         else if (!(moved = touch(&cache, hash, tag & REQUEST_WRITES, &victim)))
@@ -202,11 +198,13 @@ INLINE size_t serve_as_victim(struct serving cache, struct serving filter,
                               struct line_request *passed)
 {
     struct line_request *next = passed;
+    prefetch_first(&cache, requests, count);
+    prefetch_first(&filter, requests, count);
     for (const struct line_request *at = requests; at < requests + count; at++) {
         uint32_t hash = at->hash, tag = at->tag, dropped;
         bool writes = tag & REQUEST_WRITES;
-        prefetch(&cache, at, requests + count);
-        prefetch(&filter, at, requests + count);
+        prefetch(&cache, at + PREFETCH_DISTANCE, requests + count);
+        prefetch(&filter, at + PREFETCH_DISTANCE, requests + count);
         if (tag & REQUEST_IS_VICTIM) {
             touch(&cache, hash, writes | (take(&filter, hash) & DIRTY), &dropped);
         } else if (tag & REQUEST_DISCARDS) {
@@ -235,11 +233,13 @@ struct service {
 INLINE size_t serve_sets_of(struct set_operations operations, unsigned length, struct service job)
 {
     struct serving cache = begin(operations, job.cache, length);
-    if (job.snoop_filter)
-        return serve_as_victim(cache,
-                               begin(operations, job.snoop_filter, job.snoop_filter->set_length),
-                               job.requests, job.count, job.passed);
-    return serve(cache, job.requests, job.count, job.passed, job.with_victims);
+    if (!job.snoop_filter)
+        return serve(cache, job.requests, job.count, job.passed, job.with_victims);
+    struct serving filter = begin(operations, job.snoop_filter, job.snoop_filter->set_length);
+    /* Equal already, but now the compiler works out the set's number once. */
+    filter.colours = cache.colours;
+    filter.offset_bits = cache.offset_bits;
+    return serve_as_victim(cache, filter, job.requests, job.count, job.passed);
 }
 
 #ifdef __x86_64__
@@ -484,20 +484,6 @@ static size_t keep_sample(const struct cache *cache, const struct line_request *
     return length;
 }
 
-/* A request for the line that the last one was for changes nothing, unless it alone writes. */
-static size_t drop_repeats(struct line_request *requests, size_t count)
-{
-    struct line_request last = {.tag = REQUEST_DISCARDS};
-    size_t length = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct line_request request = requests[length] = requests[i];
-        length += ((request.hash ^ last.hash) | (request.tag & ~last.tag & REQUEST_WRITES) |
-                   ((request.tag | last.tag) & REQUEST_DISCARDS)) != 0;
-        last = request;
-    }
-    return length;
-}
-
 static void serve_from_l2(struct hierarchy *hierarchy, const struct line_request *requests,
                           size_t count, struct traffic_observer *observer)
 {
@@ -523,7 +509,6 @@ static void serve_from_l2(struct hierarchy *hierarchy, const struct line_request
 void hierarchy_serve_sample(struct hierarchy *hierarchy, struct line_request *requests,
                             size_t count, struct traffic_observer *observer)
 {
-    count = drop_repeats(requests, count);
     count = cache_serve(&hierarchy->miniature_l1, requests, count, requests);
     serve_from_l2(hierarchy, requests, count, observer);
 }
@@ -532,7 +517,6 @@ void hierarchy_serve(struct hierarchy *hierarchy, struct line_request *requests,
                      struct traffic_observer *observer)
 {
     struct line_request *passed = hierarchy->exact ? requests : hierarchy->passed;
-    count = cache_drop_repeats(&hierarchy->l1, requests, count);
     size_t missed = cache_serve(&hierarchy->l1, requests, count, passed);
     observer->observe(observer, TRAFFIC_L2, passed, missed, CACHE_LINE_BYTES);
     if (hierarchy->exact)

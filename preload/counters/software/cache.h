@@ -63,6 +63,30 @@ int cache_init(struct cache *cache, struct cache_level geometry, unsigned sample
 size_t cache_serve(const struct cache *cache, const struct line_request *requests, size_t count,
                    struct line_request *passed);
 
+enum {
+    LINES_PER_PAGE = 4096 / CACHE_LINE_BYTES
+};
+
+/* A request for a line that is the newest of its set already changes nothing, unless it is the
+ * first to write. Most are such repeats, and they cost less to find than to serve. */
+struct repeat_filter {
+    uint64_t newest[LINES_PER_PAGE]; /* by the offset in the page */
+    uint32_t offset_mask;
+};
+
+/* From here on, the cache must get just the requests that the filter passes. */
+void repeat_filter_begin(struct repeat_filter *filter, const struct cache *cache);
+
+static inline bool repeat_filter_passes(struct repeat_filter *filter, uint32_t hash, uint32_t tag)
+{
+    uint64_t *newest = &filter->newest[hash & filter->offset_mask], known = *newest;
+    uint64_t entry = 8 * (uint64_t)hash + (tag & (REQUEST_WRITES | REQUEST_DISCARDS)) + 1;
+    if (known == entry || known == (entry | REQUEST_WRITES))
+        return false;
+    *newest = entry;
+    return true;
+}
+
 /* Leaves in use the ways that one of so many threads gets. */
 void cache_divide(struct cache *cache, unsigned sharers);
 

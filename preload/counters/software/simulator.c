@@ -205,6 +205,7 @@ static_assert(ACCESS_WRITE << ACCESS_KIND_SHIFT == REQUEST_WRITES &&
 
 enum {
     FEW_ACCESSES = 16,
+    SKIPPING_STRETCH_TRIPS = 8,
     SLICE_ACCESSES = 512, /* few beside the lines of L1 */
 };
 
@@ -264,10 +265,11 @@ static size_t serve(struct simulator *simulator, size_t count)
 
 /* These take the number of requests that wait, and return the new one. */
 static inline size_t request(struct simulator *simulator, size_t waiting, uint32_t hash,
-                             uint32_t tag, bool wanted)
+                             uint32_t tag)
 {
-    simulator->requests[waiting] = (struct line_request){hash, tag};
-    waiting += wanted;
+    if (!repeat_filter_passes(&simulator->repeats, hash, tag))
+        return waiting;
+    simulator->requests[waiting++] = (struct line_request){hash, tag};
     return waiting < HIERARCHY_REQUESTS_MAX ? waiting : serve(simulator, waiting);
 }
 
@@ -279,48 +281,58 @@ static size_t request_range(struct simulator *simulator, size_t waiting, const s
     bool writes = access_kind_of(range->tag) == ACCESS_WRITE_RANGE;
     uint32_t tag = access_tag(writes ? ACCESS_WRITE : ACCESS_READ, 0, access_counter(range->tag));
     for (uint64_t at = start; at < end; at = (at | (CACHE_LINE_BYTES - 1)) + 1)
-        waiting = request(simulator, waiting, cache_hash(at), tag, cache_hash(at) < limit);
+        if (cache_hash(at) < limit)
+            waiting = request(simulator, waiting, cache_hash(at), tag);
     return waiting;
 }
 
 static inline size_t request_access(struct simulator *simulator, size_t waiting,
                                     const struct access *access)
 {
-    if (access_kind_of(access->tag) > ACCESS_STREAM)
+    uint32_t tag = access->tag;
+    if (__builtin_expect(access_kind_of(tag) > ACCESS_STREAM, false))
         return request_range(simulator, waiting, access);
-    return request(simulator, waiting, cache_hash(access->address), access->tag,
-                   access->tag & ACCESS_LIVE);
+    if (__builtin_expect(!(tag & ACCESS_LIVE), false))
+        return waiting;
+    return request(simulator, waiting, cache_hash(access->address), tag);
 }
 
 #ifdef __x86_64__
 /* An access is three words, so eight of them fill three vectors, and each lane holds each of an
  * access's words once. */
-#define WORDS_OF_EIGHT(a, b, c, from_b, from_c, ...)                                             \
-    _mm256_permutevar8x32_epi32(_mm256_blend_epi32(_mm256_blend_epi32(a, b, from_b), c, from_c), \
-                                _mm256_setr_epi32(__VA_ARGS__))
+WITH_VECTORS static inline __m256i every_third(const void *words)
+{
+    const __m256i *at = words;
+    return _mm256_blend_epi32(
+        _mm256_blend_epi32(_mm256_loadu_si256(at), _mm256_loadu_si256(at + 1), 0x92),
+        _mm256_loadu_si256(at + 2), 0x24);
+}
 
 WITH_VECTORS static inline __m256i hashes_of(__m256i lines)
 {
     return _mm256_mullo_epi32(lines, _mm256_set1_epi32((int)cache_hash(CACHE_LINE_BYTES)));
 }
 
-/* Appends the numbers of those among eight hashes that are at most `most`. They are `first`, and
- * from there on `step` apart. Writes up to four numbers past the new end, which it returns. */
-WITH_VECTORS static inline uint16_t *append_picks(uint16_t *end, __m256i hashes, __m256i most,
-                                                  uint64_t first, uint64_t step)
+/* For each mask of eight bits, the places of those that are set, a byte for each. */
+#define PLACE(mask, bit) \
+    ((uint64_t)((mask) >> (bit)&1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
+#define PLACES(m)                                                                        \
+    (PLACE(m, 1) | PLACE(m, 2) | PLACE(m, 3) | PLACE(m, 4) | PLACE(m, 5) | PLACE(m, 6) | \
+     PLACE(m, 7))
+#define PLACES_4(m) PLACES(m), PLACES((m) + 1), PLACES((m) + 2), PLACES((m) + 3)
+#define PLACES_16(m) PLACES_4(m), PLACES_4((m) + 4), PLACES_4((m) + 8), PLACES_4((m) + 12)
+#define PLACES_64(m) PLACES_16(m), PLACES_16((m) + 16), PLACES_16((m) + 32), PLACES_16((m) + 48)
+static const uint64_t places[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128), PLACES_64(192)};
+
+WITH_VECTORS static inline __m128i places_of(unsigned mask)
 {
-    /* For each mask of four bits, the places of those that are set. */
-    static const uint64_t places[16] = {
-        0, 0,       1,       0x10000,     2,       0x20000,     0x20001,     0x200010000,
-        3, 0x30000, 0x30001, 0x300010000, 0x30002, 0x300020000, 0x300020001, 0x3000200010000};
-    const uint64_t each = 0x1000100010001;
-    unsigned mask =
-        _mm256_movemask_ps((__m256)_mm256_cmpeq_epi32(_mm256_min_epu32(hashes, most), hashes));
-    uint64_t lower = places[mask & 15] * step + first * each;
-    uint64_t upper = (places[mask >> 4] + 4 * each) * step + first * each;
-    memcpy(end, &lower, sizeof lower);
-    memcpy(end + __builtin_popcount(mask & 15), &upper, sizeof upper);
-    return end + __builtin_popcount(mask);
+    return _mm_loadl_epi64((const __m128i *)&places[mask]);
+}
+
+/* Returns a bit for each lane. */
+WITH_VECTORS static inline unsigned at_most(__m256i hashes, __m256i most)
+{
+    return _mm256_movemask_ps((__m256)_mm256_cmpeq_epi32(_mm256_min_epu32(hashes, most), hashes));
 }
 
 /* Takes a multiple of eight. */
@@ -329,14 +341,15 @@ WITH_VECTORS static size_t pick_at_once(uint16_t *sampled, const struct access *
 {
     __m256i most = _mm256_set1_epi32((int)(limit - 1));
     uint16_t *end = sampled;
-    for (size_t i = 0; i < count; i += 8) {
-        const __m256i *words = (const __m256i *)&accesses[i];
-        __m256i a = _mm256_loadu_si256(words), b = _mm256_loadu_si256(words + 1),
-                c = _mm256_loadu_si256(words + 2);
-        __m256i low = WORDS_OF_EIGHT(a, b, c, 0x92, 0x24, 0, 3, 6, 1, 4, 7, 2, 5);
-        __m256i high = WORDS_OF_EIGHT(a, b, c, 0x24, 0x49, 1, 4, 7, 2, 5, 0, 3, 6);
-        __m256i lines = _mm256_srli_epi32(low, 6) | _mm256_slli_epi32(high, 32 - 6);
-        end = append_picks(end, hashes_of(lines), most, i, 1);
+    __m128i first = _mm_setzero_si128();
+    for (size_t i = 0; i < count; i += 8, first = _mm_add_epi16(first, _mm_set1_epi16(8))) {
+        const char *words = (const char *)&accesses[i];
+        __m256i lines = _mm256_srli_epi32(every_third(words), 6) |
+                        _mm256_slli_epi32(every_third(words + 4), 32 - 6);
+        lines = _mm256_permutevar8x32_epi32(lines, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+        unsigned mask = at_most(hashes_of(lines), most);
+        _mm_storeu_si128((__m128i *)end, _mm_add_epi16(_mm_cvtepu8_epi16(places_of(mask)), first));
+        end += __builtin_popcount(mask);
     }
     return end - sampled;
 }
@@ -406,21 +419,13 @@ static size_t request_every_line(struct simulator *simulator, size_t waiting, co
     for (uint64_t trip = 0; trip < trips;) {
         trip = MIN(trip + at_a_time, trips);
         for (const struct stream *stream = simulator->streams; stream < end; stream++)
-            waiting =
-                request(simulator, waiting, cache_hash(stream->address + trip * stream->stride),
-                        stream->tag, true);
+            waiting = request(simulator, waiting,
+                              cache_hash(stream->address + trip * stream->stride), stream->tag);
     }
     return waiting;
 }
 
-/* A touch is a stream's coming to a line, as a number that sorts in the order of the program. */
-static uint32_t touch_of(unsigned step, unsigned stream)
-{
-    return step * RUN_STREAMS_MAX + stream;
-}
-
-/* Through a stream's next trips, or through their lines if those are fewer. It may go too far, so
- * that its length does not depend on the alignment, and is predicted. */
+/* Through a stream's next trips, or through their lines if those are fewer. */
 struct walk {
     uint64_t address;
     int64_t stride;
@@ -432,102 +437,91 @@ static inline struct walk walk_of(const struct stream *stream, unsigned trips)
     uint64_t first = stream->address + stream->stride, pace = magnitude(stream->stride);
     if (pace >= CACHE_LINE_BYTES)
         return (struct walk){first, stream->stride, trips};
+    unsigned behind = (stream->stride < 0 ? ~first : first) % CACHE_LINE_BYTES;
     return (struct walk){first, stream->stride < 0 ? -CACHE_LINE_BYTES : CACHE_LINE_BYTES,
-                         howmany((trips - 1) * pace, CACHE_LINE_BYTES) + 1};
+                         (behind + (trips - 1) * pace) / CACHE_LINE_BYTES + 1};
 }
 
 #ifdef __x86_64__
-WITH_VECTORS static size_t pick_touches_at_once(struct simulator *simulator, unsigned streams,
-                                                unsigned trips)
+WITH_VECTORS static size_t pick_lines_at_once(struct simulator *simulator, unsigned streams,
+                                              unsigned trips)
 {
     __m256i most = _mm256_set1_epi32((int)(simulator->hierarchy.l2.hash_limit - 1));
     __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-    uint16_t *end = simulator->touches;
-    for (unsigned number = 0; number < streams; number++) {
-        struct walk walk = walk_of(&simulator->streams[number], trips);
+    size_t picked = 0;
+    for (const struct stream *at = simulator->streams; at < simulator->streams + streams; at++) {
+        struct walk walk = walk_of(at, trips);
+        __m256i tags = _mm256_set1_epi32((int)at->tag);
         /* Whole lines and the bytes beyond them apart, so that 32 bits will do. */
         __m256i lines = _mm256_mullo_epi32(lanes, _mm256_set1_epi32((int)(walk.stride >> 6)));
         __m256i bytes = _mm256_mullo_epi32(lanes, _mm256_set1_epi32((int)(walk.stride & 63)));
-        for (unsigned step = 0; step < walk.steps;
-             step += 8, walk.address += 8 * (uint64_t)walk.stride) {
+        for (int left = (int)walk.steps; left > 0;
+             left -= 8, walk.address += 8 * (uint64_t)walk.stride) {
             __m256i beyond = _mm256_add_epi32(bytes, _mm256_set1_epi32((int)(walk.address & 63)));
             __m256i own = _mm256_add_epi32(lines, _mm256_set1_epi32((int)(walk.address >> 6)));
-            end = append_picks(end, hashes_of(_mm256_add_epi32(own, _mm256_srli_epi32(beyond, 6))),
-                               most, touch_of(step, number), touch_of(1, 0));
+            __m256i hashes = hashes_of(_mm256_add_epi32(own, _mm256_srli_epi32(beyond, 6)));
+            unsigned mask = _bzhi_u32(at_most(hashes, most), MIN(left, 8));
+            _mm256_storeu_si256(
+                (__m256i *)&simulator->picked_hashes[picked],
+                _mm256_permutevar8x32_epi32(hashes, _mm256_cvtepu8_epi32(places_of(mask))));
+            _mm256_storeu_si256((__m256i *)&simulator->picked_tags[picked], tags);
+            picked += __builtin_popcount(mask);
         }
     }
-    return end - simulator->touches;
+    return picked;
 }
 #endif
 
-/* Leaves the steps of the streams' walks that are in the sample. Returns how many there are. */
-static size_t pick_touches(struct simulator *simulator, unsigned streams, unsigned trips)
+/* Leaves the lines of the streams' walks that are in the sample. Returns how many there are. */
+static size_t pick_lines(struct simulator *simulator, unsigned streams, unsigned trips)
 {
 #ifdef __x86_64__
     if (simulator->hierarchy.l2.uses_vectors)
-        return pick_touches_at_once(simulator, streams, trips);
+        return pick_lines_at_once(simulator, streams, trips);
 #endif
     size_t picked = 0;
-    for (unsigned number = 0; number < streams; number++) {
-        struct walk walk = walk_of(&simulator->streams[number], trips);
+    for (const struct stream *at = simulator->streams; at < simulator->streams + streams; at++) {
+        struct walk walk = walk_of(at, trips);
         for (unsigned step = 0; step < walk.steps; step++, walk.address += walk.stride) {
-            simulator->touches[picked] = touch_of(step, number);
+            simulator->picked_hashes[picked] = cache_hash(walk.address);
+            simulator->picked_tags[picked] = at->tag;
             picked += cache_hash(walk.address) < simulator->hierarchy.l2.hash_limit;
         }
     }
     return picked;
 }
 
-/* Turns steps into trips. Returns how many touches lie within the stretch. */
-static size_t time_touches(struct simulator *simulator, size_t picked, unsigned trips)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < picked; i++) {
-        unsigned number = simulator->touches[i] % RUN_STREAMS_MAX;
-        unsigned trip = simulator->touches[i] / RUN_STREAMS_MAX;
-        const struct stream *stream = &simulator->streams[number];
-        uint64_t pace = magnitude(stream->stride), first = stream->address + stream->stride;
-        if (pace == 0) {
-            trip *= trips;
-        } else if (pace < CACHE_LINE_BYTES) {
-            unsigned behind = (stream->stride < 0 ? ~first : first) % CACHE_LINE_BYTES;
-            unsigned ahead = MAX(trip * CACHE_LINE_BYTES, behind) - behind;
-            trip = howmany(ahead, (unsigned)pace);
-        }
-        simulator->timed_touches[count] = touch_of(trip, number);
-        count += trip < trips;
-    }
-    return count;
-}
-
+/* One stream after the other: a stretch is so short beside L2 that the order in it hardly matters.
+ */
 static size_t request_stretch(struct simulator *simulator, size_t waiting, unsigned streams,
                               unsigned trips)
 {
-    size_t count = time_touches(simulator, pick_touches(simulator, streams, trips), trips);
-    if (waiting + count >= HIERARCHY_REQUESTS_MAX)
-        waiting = serve(simulator, waiting);
-    /* They are few, and counting the earlier ones sorts them without a branch. */
-    const uint32_t *touches = simulator->timed_touches;
-    for (size_t i = 0; i < count; i++) {
-        size_t earlier = 0;
-        for (size_t other = 0; other < count; other++)
-            earlier += touches[other] < touches[i];
-        const struct stream *stream = &simulator->streams[touches[i] % RUN_STREAMS_MAX];
-        uint64_t trip = touches[i] / RUN_STREAMS_MAX + 1;
-        simulator->requests[waiting + earlier] =
-            (struct line_request){cache_hash(stream->address + trip * stream->stride), stream->tag};
+    size_t picked = pick_lines(simulator, streams, trips);
+    for (size_t i = 0; i < picked; i++)
+        waiting =
+            request(simulator, waiting, simulator->picked_hashes[i], simulator->picked_tags[i]);
+    return waiting;
+}
+
+/* In trips. Streams that skip lines may crowd into a few sets, where the order does matter. */
+static unsigned stretch_of(const struct stream *streams, unsigned count)
+{
+    unsigned trip_bytes = 0;
+    bool skips_lines = false;
+    for (const struct stream *at = streams; at < streams + count; at++) {
+        trip_bytes += MIN(magnitude(at->stride), CACHE_LINE_BYTES);
+        skips_lines |= magnitude(at->stride) > CACHE_LINE_BYTES;
     }
-    return waiting + count;
+    unsigned trips = STRETCH_LINES * CACHE_LINE_BYTES / MAX(trip_bytes, 1);
+    return skips_lines ? MIN(trips, SKIPPING_STRETCH_TRIPS) : trips;
 }
 
 static size_t request_sampled_lines(struct simulator *simulator, size_t waiting,
                                     const struct run *run, unsigned done, unsigned trips)
 {
     struct stream *streams = simulator->streams;
-    unsigned count = find_streams(streams, run, done, false), trip_bytes = 0;
-    for (unsigned i = 0; i < count; i++)
-        trip_bytes += MIN(magnitude(streams[i].stride), CACHE_LINE_BYTES);
-    unsigned stretch = STRETCH_LINES * CACHE_LINE_BYTES / MAX(trip_bytes, 1), left = trips;
+    unsigned count = find_streams(streams, run, done, false);
+    unsigned stretch = stretch_of(streams, count), left = trips;
     for (; left > stretch; left -= stretch) {
         waiting = request_stretch(simulator, waiting, count, stretch);
         for (unsigned i = 0; i < count; i++)
@@ -544,8 +538,8 @@ static size_t request_each_access(struct simulator *simulator, size_t waiting,
     for (unsigned trip = done + 1; trip <= done + trips; trip++)
         for (unsigned i = 0; i < run->streams; i++) {
             uint32_t hash = cache_hash(run_address(run, i, trip));
-            waiting = request(simulator, waiting, hash, run->second[i].tag,
-                              (hash < limit) & run_leaves_out(run, i));
+            if ((hash < limit) & run_leaves_out(run, i))
+                waiting = request(simulator, waiting, hash, run->second[i].tag);
         }
     return waiting;
 }
@@ -559,13 +553,16 @@ struct progress {
 static inline void request_recorded_before(struct simulator *simulator, struct progress *at,
                                            size_t position)
 {
+    size_t done = at->done, waiting = at->waiting;
+    const struct access *accesses = at->accesses;
     if (takes_every_line(simulator))
-        for (; at->done < position; at->done++)
-            at->waiting = request_access(simulator, at->waiting, &at->accesses[at->done]);
+        for (; done < position; done++)
+            waiting = request_access(simulator, waiting, &accesses[done]);
     else
-        for (; at->done < at->count && simulator->sampled[at->done] < position; at->done++)
-            at->waiting =
-                request_access(simulator, at->waiting, &at->accesses[simulator->sampled[at->done]]);
+        for (; done < at->count && simulator->sampled[done] < position; done++)
+            waiting = request_access(simulator, waiting, &accesses[simulator->sampled[done]]);
+    at->done = done;
+    at->waiting = waiting;
 }
 
 /* The streams that are left out and those that are recorded take turns, a slice of trips each. */
@@ -589,6 +586,9 @@ void simulator_run(struct simulator *simulator, const struct batch *batch)
     struct progress at = {.accesses = batch->accesses};
     if (!takes_every_line(simulator))
         at.count = pick_sample(simulator, batch->accesses, batch->count);
+    struct hierarchy *hierarchy = &simulator->hierarchy;
+    repeat_filter_begin(&simulator->repeats,
+                        takes_every_line(simulator) ? &hierarchy->l1 : &hierarchy->miniature_l1);
     simulator->observer.observe = enter_traffic;
     for (size_t number = 0; number < batch->run_count; number++) {
         struct run run = batch_run(batch, number);

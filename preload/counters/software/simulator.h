@@ -30,8 +30,8 @@ enum {
     TRANSFER_SLOTS = 64,
     /* A run is sampled in stretches of about so many lines. */
     STRETCH_LINES = 128,
-    STRETCH_LINES_MAX =
-        STRETCH_LINES + 10 * RUN_STREAMS_MAX, /* a stream is walked a little too far */
+    /* Each stream may add a line at either end, and picking writes a vector at a time. */
+    STRETCH_LINES_MAX = STRETCH_LINES + 2 * RUN_STREAMS_MAX + 8,
 };
 
 struct simulator {
@@ -40,6 +40,7 @@ struct simulator {
     enum stage stage[TRAFFIC_CLOCKS];
     struct hierarchy hierarchy;
     uint16_t sampled[BATCH_ACCESSES + BLOCK_ACCESSES_MAX];
+    struct repeat_filter repeats;
     struct line_request requests[HIERARCHY_REQUESTS_MAX];
     /* Of the run in hand. */
     struct stream {
@@ -47,8 +48,7 @@ struct simulator {
         int64_t stride;
         uint32_t tag;
     } streams[RUN_STREAMS_MAX];
-    uint16_t touches[STRETCH_LINES_MAX];
-    uint32_t timed_touches[STRETCH_LINES_MAX];
+    uint32_t picked_hashes[STRETCH_LINES_MAX], picked_tags[STRETCH_LINES_MAX];
     struct transfer_slot {
         uint32_t counter, transfers;
     } transfers[TRANSFER_SLOTS];

@@ -148,9 +148,10 @@ void sample_table_take(unsigned regions, bool anew, void (*visit)(const struct s
 enum {
     /* More rings than this would use up the locked memory that the program may need. */
     THREADS_PER_CPU_MAX = 8,
-    /* In a virtual machine a sample can cost 30 microseconds, so there are fewer unless asked for.
-     */
+    /* In a virtual machine a sample can cost so much, and there are fewer unless asked for. */
+    SAMPLE_NS = 30000,
     DEFAULT_PERIODS = 3,
+    BUDGET_ONE_IN = 8, /* what one thread's samples may take of a budget */
 };
 
 atomic_bool lines_are_sampled;
@@ -169,6 +170,13 @@ static void explain_refusal(const struct failure *failure)
     trace_info_add("lines.refused", failure->text);
 }
 
+static uint64_t default_period_ns(uint64_t shortest_ns)
+{
+    uint64_t affordable_ns =
+        in_proportion(BUDGET_ONE_IN * SAMPLE_NS, NS_PER_SECOND, settings.budget_ns_per_second);
+    return MAX(howmany(affordable_ns, shortest_ns), DEFAULT_PERIODS) * shortest_ns;
+}
+
 static void choose_events(void)
 {
     lines.has_chosen = true;
@@ -181,7 +189,8 @@ static void choose_events(void)
         explain_refusal(&failure);
         return;
     }
-    events[0].period *= settings.lines == LINES_DEFAULT ? DEFAULT_PERIODS : 1;
+    if (settings.lines == LINES_DEFAULT)
+        events[0].period = default_period_ns(events[0].period);
     char period[24];
     snprintf(period, sizeof period, "%" PRIu64, events[0].period);
     trace_info_add("lines.time", events[0].name);

@@ -89,8 +89,12 @@ static void book_until(struct thread *thread, const struct scope *phase, uint64_
     sums->value[TRACE_MODEL_MARGIN_NS] += thread->sink.model_margin_ns;
     if (task->may_only_wait)
         counts_add(counts, TRACE_WAITING_NS, duration_ns);
-    if (thread->lines.source_ns)
-        counts_add(counts, TRACE_TOOL_NS, atomic_exchange(&thread->lines.source_ns, 0));
+    if (thread->lines.source_ns) {
+        /* The program's own instructions may have been running beside that work, or not. */
+        uint64_t half_ns = atomic_exchange(&thread->lines.source_ns, 0) / 2;
+        counts_add(counts, TRACE_TOOL_NS, half_ns);
+        sums->value[TRACE_MODEL_MARGIN_NS] += half_ns;
+    }
     sums_add_counts(sums, counts);
     if (thread->markers.count && thread->counting && !thread->task.is_initial)
         copy_to_markers(thread, duration_ns);

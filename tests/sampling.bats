@@ -24,6 +24,12 @@ holds() {
     done
 }
 
+# Debian's libomp formats a message for each loop.
+@test "what libomp calls to share a loop out is no work of the program" {
+    profile "$PROGRAMS/clang/kernels-O2" mixed_phases 10
+    region_has relax_in_phases "flops_are(10 * $FLOPS) and (.bytes.l1 | within(1; 10 * 8 * $FLOPS))"
+}
+
 @test "an estimated time has a margin, and with more threads than CPUs it is only a bound" {
     OMP_NUM_THREADS=1 profile "$KERNELS" mixed_sizes 200 1
     region_has relax_in_team '.source.seconds == "estimated" and .margin.seconds > 0'

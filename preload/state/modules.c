@@ -71,6 +71,24 @@ void module_visit_imports(const struct module *module, import_visitor *visit, vo
     }
 }
 
+const char *module_export_at(const struct module *module, uintptr_t address)
+{
+    const struct {
+        uint32_t bucket_count, first_symbol, filter_words, shift;
+        uintptr_t filter[];
+    } *table = module_dynamic_table(module, DT_GNU_HASH);
+    if (!table)
+        return NULL;
+    const ElfW(Sym) *symbols = module_dynamic_table(module, DT_SYMTAB);
+    const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
+    const uint32_t *hashes = buckets + table->bucket_count; /* an odd one ends its bucket */
+    for (uint32_t bucket = 0; bucket < table->bucket_count; bucket++)
+        for (uint32_t i = buckets[bucket]; i; i = hashes[i - table->first_symbol] & 1 ? 0 : i + 1)
+            if (module->bias + symbols[i].st_value == address)
+                return (const char *)module_dynamic_table(module, DT_STRTAB) + symbols[i].st_name;
+    return NULL;
+}
+
 const struct module *modules_next_runtime(const struct module *previous)
 {
     const struct module *module = previous ? previous->older : newest;

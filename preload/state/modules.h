@@ -66,6 +66,9 @@ typedef void import_visitor(const struct module *module, const struct import *im
                             void *context);
 void module_visit_imports(const struct module *module, import_visitor *visit, void *context);
 
+/* The name of a function that it exports at this address, or NULL. It needs GNU's hash table. */
+const char *module_export_at(const struct module *module, uintptr_t address);
+
 /* The loaded OpenMP runtimes in turn, starting from NULL. */
 const struct module *modules_next_runtime(const struct module *previous);
 

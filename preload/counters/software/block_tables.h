@@ -62,7 +62,9 @@ struct weight {
     uint16_t streamed_bytes;           /* stored past the caches */
     uint16_t flop_kinds;               /* which of the following are not 0 */
     uint16_t flops[FLOP_KINDS];
-    uint16_t has_dot_products; /* leaves no padding, since weights are hashed */
+    /* These two leave no padding, since weights are hashed. */
+    bool has_dot_products;
+    bool is_cost_alone; /* of the runtime's code, which is in no row's work */
     uint32_t dot_operations[TRACE_DOT_KINDS];
 };
 

@@ -64,11 +64,10 @@ uint64_t prices_cost_ns(const struct counting_load *load)
     return MIN(MIN(cost_ns, load->ns / 2) + at_price(load->spans, prices.span), load->ns);
 }
 
-/* Added work may hide altogether, or cost more than in the probes, as a look-up does that is
- * mispredicted where the program's own return was not. */
+/* Added work may hide altogether, or cost its full price. */
 uint64_t prices_margin_ns(const struct counting_load *load)
 {
-    return MIN(full_cost_ns(load) + at_price(load->spans, prices.span), load->ns);
+    return MIN(full_cost_ns(load) / PAID_ONE_IN + at_price(load->spans, prices.span), load->ns / 2);
 }
 
 /* The meter. */
@@ -142,50 +141,66 @@ void meter_follow_window(struct meter *meter)
     meter->simulator.stage[BY_BURST] = burst_stage(meter);
 }
 
-static void charge(struct meter *meter, unsigned counter, uint64_t times)
+static void charge_arithmetic(struct counter_sink *sink, const struct weight *weight,
+                              uint64_t times)
 {
-    const struct weight *weight = &weights[counter];
-    struct counts *counts = &meter->sink->counts;
-    counts_add(counts, TRACE_INSTRUCTIONS, times * weight->instructions);
-    counts_add(counts, TRACE_L1_BYTES, times * weight->l1_bytes);
-    if (meter_is_recording(meter))
-        counts_add(counts, TRACE_TRACED_INSTRUCTIONS, times * weight->instructions);
     for (unsigned kinds = weight->flop_kinds; kinds; kinds &= kinds - 1) {
         unsigned kind = __builtin_ctz(kinds);
-        counts_add(counts, TRACE_FLOPS + kind, times * weight->flops[kind]);
+        counts_add(&sink->counts, TRACE_FLOPS + kind, times * weight->flops[kind]);
     }
     for (unsigned kind = 0; weight->has_dot_products && kind < TRACE_DOT_KINDS; kind++) {
-        meter->sink->dot_operations[kind] += times * weight->dot_operations[kind];
-        meter->sink->has_dot_products = true;
+        sink->dot_operations[kind] += times * weight->dot_operations[kind];
+        sink->has_dot_products = true;
     }
-    if (weight->streamed_bytes)
-        for (int level = TRACE_L2_BYTES; level <= TRACE_DRAM_BYTES; level++)
-            counts_add(counts, level, times * weight->streamed_bytes);
-    struct traffic_entry *entry =
-        table_add_executions(&meter->simulator.table, meter->simulator.scope, counter, times);
-    entry->accesses += times * weight->accesses;
-    entry->is_unprimed |= meter->simulator.stage[BY_WINDOW] == STAGE_MEASURING && !meter->is_primed;
+}
+
+static void note_simulated(const struct meter *meter, struct traffic_entry *entry,
+                           uint64_t accesses)
+{
+    const enum stage *stages = meter->simulator.stage;
+    entry->is_unprimed |= stages[BY_WINDOW] == STAGE_MEASURING && !meter->is_primed;
     for (int clock = 0; clock < TRAFFIC_CLOCKS; clock++)
-        if (meter->simulator.stage[clock] != STAGE_SKIPPING)
-            entry->simulated[clock][meter->simulator.stage[clock]] += times * weight->accesses;
+        if (stages[clock] != STAGE_SKIPPING)
+            entry->simulated[clock][stages[clock]] += accesses;
 }
 
 static void charge_harvested(struct meter *meter)
 {
-    unsigned count = meter->harvested_count;
+    const struct harvested *end = meter->harvested + meter->harvested_count;
     meter->harvested_count = 0;
-    for (unsigned i = 0; i < count; i++)
-        charge(meter, meter->harvested[i].counter, meter->harvested[i].times);
+    uint64_t instructions = 0, l1_bytes = 0, streamed_bytes = 0;
+    for (const struct harvested *at = meter->harvested; at < end; at++) {
+        const struct weight *weight = &weights[at->counter];
+        instructions += at->times * weight->instructions;
+        l1_bytes += at->times * weight->l1_bytes;
+        streamed_bytes += at->times * weight->streamed_bytes;
+        charge_arithmetic(meter->sink, weight, at->times);
+        struct traffic_entry *entry = table_add_executions(
+            &meter->simulator.table, meter->simulator.scope, at->counter, at->times);
+        entry->accesses += at->times * weight->accesses;
+        if (meter_is_recording(meter))
+            note_simulated(meter, entry, at->times * weight->accesses);
+    }
+    struct counts *counts = &meter->sink->counts;
+    counts_add(counts, TRACE_INSTRUCTIONS, instructions);
+    counts_add(counts, TRACE_L1_BYTES, l1_bytes);
+    if (meter_is_recording(meter))
+        counts_add(counts, TRACE_TRACED_INSTRUCTIONS, instructions);
+    for (int level = TRACE_L2_BYTES; streamed_bytes && level <= TRACE_DRAM_BYTES; level++)
+        counts_add(counts, level, streamed_bytes);
 }
 
-static void collect(struct meter *meter, unsigned counter, uint64_t times)
+static inline void collect(struct meter *meter, unsigned counter, uint64_t times)
 {
     const struct weight *weight = &weights[counter];
     meter->load.instructions += times * weight->instructions;
     meter->load.flops += times * weight_flops(weight);
     meter->load.accesses += times * weight->accesses;
+#pragma GCC unroll 4
     for (int kind = 0; kind < COST_KINDS; kind++)
         meter->load.added_tenths[kind] += times * weight->added_tenths[kind];
+    if (weight->is_cost_alone)
+        return;
     if (meter->harvested_count == HARVESTED_MAX)
         charge_harvested(meter);
     meter->harvested[meter->harvested_count++] = (struct harvested){counter, times};

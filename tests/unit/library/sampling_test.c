@@ -362,7 +362,7 @@ TEST(the_cost_of_counting_follows_the_machine_and_hides_in_code_that_waits)
     assert_within((double)cost_of_lookups(80, 1400000), 4000, 10);
     const struct counting_load waiting = {
         .ns = 1400000, .instructions = 100000, .added_tenths[COST_CALL] = 100000};
-    assert_within((double)prices_margin_ns(&waiting), 80000, 10);
+    assert_within((double)prices_margin_ns(&waiting), 40000, 10);
 }
 
 int main(void)

@@ -267,8 +267,10 @@ bool branchy_loop_find(struct branchy_loop *loop, uintptr_t head, uintptr_t end,
 
 /* Only their ratios within a kind matter. */
 static const struct {
-    unsigned counter, careful_counter, trip_register, loop_entry, lookup, mask;
-} tenths = {28, 50, 3, 50, 110, 50};
+    unsigned counter, careful_counter, trip_register, loop_entry, mask;
+    /* The program's own indirect jump already waits for a slow prediction; its return does not. */
+    unsigned jump_lookup, return_lookup;
+} tenths = {28, 50, 3, 50, 50, 80, 130};
 
 /* Reading the stamp, or else spilling and comparing, and a cycle for each word of the code. */
 unsigned checking_cost(const struct block *block, bool compares_each_time)
@@ -296,7 +298,9 @@ static void counting_cost(const struct block *block, uint16_t added[COST_KINDS])
         added[COST_BLOCK] += block->stride ? 0 : tenths.trip_register;
     else
         added[COST_BLOCK] += has_dead_flags || looks_up ? tenths.counter : tenths.careful_counter;
-    added[COST_CALL] += looks_up ? tenths.lookup : 0;
+    if (looks_up)
+        added[COST_CALL] +=
+            block_last(block)->flow == FLOW_RETURN ? tenths.return_lookup : tenths.jump_lookup;
     added[COST_LOOP] += block->leads_into_loop ? tenths.loop_entry : 0;
 }
 
@@ -400,6 +404,17 @@ void block_weigh(struct block *block, bool every_access)
         step->l1_bytes = whole->l1_bytes - bytes_before;
     }
     counting_cost(block, whole->added_tenths);
+}
+
+void block_weigh_cost_alone(struct block *block)
+{
+    block->counters = 1;
+    block->weights[0] = (struct weight){.is_cost_alone = true};
+    for (struct step *step = block->steps; step < block->steps + block->length; step++) {
+        step->extra = (struct extra_count){0};
+        step->flops = step->l1_bytes = 0;
+    }
+    counting_cost(block, block->weights[0].added_tenths);
 }
 
 /* A block's counters, and its entry in the table of shapes. */

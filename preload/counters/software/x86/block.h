@@ -95,6 +95,9 @@ unsigned checking_cost(const struct block *block, bool compares_each_time);
  */
 void block_weigh(struct block *block, bool every_access);
 
+/* The same for code that is not charged, and is worth only the cost of counting it. */
+void block_weigh_cost_alone(struct block *block);
+
 /* Whether the cache model is shown this access. Short of every_access, it is spared those at fixed
  * places and in the stack frame, which stay in L1. */
 bool access_is_recorded(const struct instruction *instruction, const ZydisDecodedOperand *operand,

@@ -1,10 +1,12 @@
 #include "preload/counters/software/x86/code_area.h"
 
 #include "preload/counters/software/x86/context.h"
+#include "preload/shared/base/array.h"
 #include "preload/state/modules.h"
 #include "preload/support/hook.h"
 
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -271,6 +273,33 @@ bool code_area_find(uintptr_t address, struct code_area *area)
         *area = (struct code_area){module->code_start, module->code_end, .charged = charged};
     area->module = module;
     return is_found;
+}
+
+/* How the names begin of functions that run none of the program's code, tell OMPT of nothing that
+ * ucprof follows, and take at most SERVICE_STACK_WORDS on the stack. They are called for each loop
+ * or more often, and what they call in the C library is no work of the program's. */
+static const char *const services[] = {
+    "__kmpc_for_static_",  "__kmpc_dist_for_static_",  "__kmpc_dispatch_", "__kmpc_critical",
+    "__kmpc_end_critical", "__kmpc_global_thread_num", "__kmpc_single",    "__kmpc_end_single",
+    "__kmpc_master",       "__kmpc_end_master",        "omp_set_lock",     "omp_unset_lock",
+};
+
+static atomic_bool has_met_service;
+
+bool code_area_has_service_at(const struct code_area *area, uintptr_t address)
+{
+    const struct module *module = area->module;
+    const char *name = module && module->is_runtime ? module_export_at(module, address) : NULL;
+    for (size_t i = 0; name && i < ARRAY_LENGTH(services); i++)
+        if (strncmp(name, services[i], strlen(services[i])) == 0)
+            return has_met_service = true;
+    return false;
+}
+
+bool code_is_of_services(uintptr_t address)
+{
+    const struct module *module = has_met_service ? modules_find(address) : NULL;
+    return module && (module->is_runtime || strcmp(module->soname, LIBC_SO) == 0);
 }
 
 /* Has the kernel read it as a set of signals to block, which changes nothing when all are. */

@@ -17,6 +17,12 @@ struct code_area {
  * must be blocked. */
 bool code_area_find(uintptr_t address, struct code_area *area);
 
+/* Whether a function of the OpenMP runtime starts here that can run natively. */
+bool code_area_has_service_at(const struct code_area *area, uintptr_t address);
+
+/* Whether a thread that is being counted is likely to run this natively for such a function. */
+bool code_is_of_services(uintptr_t address);
+
 /* Any value may be asked about, while all signals are blocked. */
 bool address_is_readable(uintptr_t address);
 

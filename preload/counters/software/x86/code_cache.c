@@ -365,9 +365,9 @@ static void lookup_clear(struct lookup_table *table)
 
 void emit_lookup(struct emitter *emitter)
 {
-    emitter->kind = POINT_IN_RAX;
+    emitter->kind = POINT_IN_R11;
     EMIT(emitter, MOV, gpr(RCX, 8), CONTEXT(table));
-    EMIT(emitter, MOV, gpr(RCX, 2), gpr(RAX, 2));
+    EMIT(emitter, MOV, gpr(RCX, 2), gpr(R11, 2));
     EMIT(emitter, JMP, memory(ZYDIS_REGISTER_NONE, ZYDIS_REGISTER_RCX, sizeof(uintptr_t), 0, 8));
     emitter->spilled = 0;
 }
@@ -380,15 +380,15 @@ const uint8_t *emit_landing_pad(struct emitter *emitter, const struct lookup_tab
     __builtin_cpu_init();
     bool uses_loop = __builtin_cpu_is("amd");
     uintptr_t next_pad = table->slots[address % LOOKUP_SLOTS];
-    emitter_stand_at(emitter, POINT_IN_RAX, 0);
-    emitter->spilled = 1U << RAX | 1U << RCX;
+    emitter_stand_at(emitter, POINT_IN_R11, 0);
+    emitter->spilled = 1U << R11 | 1U << RCX;
     const uint8_t *miss = emitter->at;
     if (uses_loop)
         emit_far_jump(emitter, next_pad);
 
     const uint8_t *pad = emitter->at;
     EMIT(emitter, MOV, gpr(RCX, 8), immediate(uses_loop - (int64_t)address));
-    EMIT(emitter, LEA, gpr(RCX, 8), memory(ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_RAX, 1, 0, 8));
+    EMIT(emitter, LEA, gpr(RCX, 8), memory(ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_R11, 1, 0, 8));
     uint8_t *jump =
         emit_short_jump(emitter, uses_loop ? ZYDIS_MNEMONIC_LOOP : ZYDIS_MNEMONIC_JRCXZ);
     if (uses_loop) {

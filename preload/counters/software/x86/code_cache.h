@@ -112,10 +112,11 @@ static inline uintptr_t lookup_base(const struct lookup_table *table)
     return (uintptr_t)table / sizeof(uintptr_t);
 }
 
-/* Goes to the translation of the address in rax. rax and rcx are spilled. */
+/* Goes to the translation of the address in r11. That and rcx are spilled. r11 carries no argument
+ * and no result, so the program seldom waits for it to come back from memory. */
 void emit_lookup(struct emitter *emitter);
 
-/* Falls through, with rax and rcx still spilled, when this address is the target. Returns its way
+/* Falls through, with r11 and rcx still spilled, when this address is the target. Returns its way
  * in. */
 const uint8_t *emit_landing_pad(struct emitter *emitter, const struct lookup_table *table,
                                 uintptr_t address);

@@ -28,6 +28,10 @@
 #define FAST_PATH_GAP_BYTES (RED_ZONE_BYTES + 256)
 #define FAST_PATH_KEPT_BYTES 1536
 
+/* The arguments beyond those in registers that gate_service passes on. An odd number keeps the
+ * stack aligned. */
+#define SERVICE_STACK_WORDS 5
+
 /* The size of an instruction that saves or restores one register. */
 #define REGISTER_MOVE_BYTES 9
 
@@ -150,6 +154,7 @@ void gate_dispatch_slow(void);
 void gate_dispatch_tail(void);
 void gate_dispatch_end(void);
 void gate_lookup_miss(void);
+void gate_service(void);
 void gate_syscall(void);
 void gate_syscall_lowered(void);
 void gate_syscall_returned(void);

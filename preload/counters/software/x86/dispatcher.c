@@ -373,7 +373,9 @@ bool translator_met_unknown_code(void)
 int translator_locate(uintptr_t *address)
 {
     const struct code_buffer *buffer = code_buffer_holding(*address);
-    if (!buffer || buffer->point_count == 0)
+    if (!buffer)
+        return code_is_of_services(*address) ? TRACE_SAMPLE_IN_RUNTIME : SOURCE_TIMED;
+    if (buffer->point_count == 0)
         return SOURCE_TIMED;
     struct state_point point = code_buffer_find_point(buffer, *address);
     if (point.checks)

@@ -41,7 +41,7 @@ enum {
 enum point_kind {
     POINT_FIXED,   /* ucprof's code, which stands before the program's instruction at `address` */
     POINT_COPIED,  /* the program's own instructions from `address` on, byte for byte */
-    POINT_IN_RAX,  /* the program's next address is in rax */
+    POINT_IN_R11,  /* the program's next address is in r11 */
     POINT_UNKNOWN, /* the program's state cannot be told */
 };
 

@@ -88,33 +88,33 @@ static void emit_load_operand(struct emitter *emitter, const struct instruction 
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
         source = named(operand->reg.value);
     } else if (place->base == ZYDIS_REGISTER_RIP) {
-        EMIT(emitter, MOV, gpr(RAX, 8), immediate(instruction->next + place->disp.value));
-        source = at_gpr(RAX, 0, 8);
+        EMIT(emitter, MOV, gpr(R11, 8), immediate(instruction->next + place->disp.value));
+        source = at_gpr(R11, 0, 8);
     } else {
         source = memory(place->base, place->index, place->scale, place->disp.value, 8);
     }
     if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && place->segment == ZYDIS_REGISTER_FS)
         source.prefix = ZYDIS_ATTRIB_HAS_SEGMENT_FS;
-    EMIT(emitter, MOV, gpr(RAX, 8), source);
+    EMIT(emitter, MOV, gpr(R11, 8), source);
 }
 
-/* Leaves the target of an indirect jump, call or return in rax, with rax and rcx spilled. */
+/* Leaves the target of an indirect jump, call or return in r11, with r11 and rcx spilled. */
 static void emit_indirect_target(struct exits *exits, const struct instruction *instruction)
 {
     struct emitter *emitter = exits->emitter;
-    emit_spill(emitter, RAX);
+    emit_spill(emitter, R11);
     emit_spill(emitter, RCX);
     if (instruction->flow != FLOW_RETURN) {
         emit_load_operand(emitter, instruction);
         if (instruction->flow == FLOW_INDIRECT_CALL)
             emit_push_return(exits, instruction);
     } else if (instruction->decoded.operand_count_visible == 0) {
-        EMIT(emitter, POP, gpr(RAX, 8));
+        EMIT(emitter, POP, gpr(R11, 8));
     } else {
-        EMIT(emitter, MOV, gpr(RAX, 8), at_gpr(RSP, 0, 8));
+        EMIT(emitter, MOV, gpr(R11, 8), at_gpr(RSP, 0, 8));
         EMIT(emitter, LEA, gpr(RSP, 8), at_gpr(RSP, 8 + instruction->operands[0].imm.value.u, 8));
     }
-    emitter_stand_at(emitter, POINT_IN_RAX, 0);
+    emitter_stand_at(emitter, POINT_IN_R11, 0);
 }
 
 static void emit_rcx_branch(struct exits *exits, const struct instruction *branch)
@@ -418,6 +418,19 @@ static void emit_mark_if_new(struct block_counters counters, struct fragment *fr
     work->exits.marked_group = group;
 }
 
+/* The runtime's work is not counted, but its look-ups take time too. */
+static void prepare_runtime_block(struct fragment *fragment)
+{
+    struct block *block = &work->block;
+    if (!work->area.module->is_runtime || !flow_is_indirect(block_last(block)->flow))
+        return;
+    block_weigh_cost_alone(block);
+    struct block_counters counters = block_counters_find(block);
+    work->counter = counters.first;
+    work->count_pending = true;
+    emit_mark_if_new(counters, fragment);
+}
+
 static void prepare_block(struct fragment *fragment)
 {
     struct block *block = &work->block;
@@ -425,8 +438,10 @@ static void prepare_block(struct fragment *fragment)
     work->recording.references.count = 0;
     work->recording.has_runs = false;
     work->count_pending = work->area.charged;
-    if (!work->area.charged)
+    if (!work->area.charged) {
+        prepare_runtime_block(fragment);
         return;
+    }
 
     block_weigh(block, work->every_access);
     /* A loop of one block is checked on the way in alone. */
@@ -636,6 +651,15 @@ static void emit_leave(struct emitter *emitter)
     emit_far_jump(emitter, (uintptr_t)gate_leave + MOV_EAX_BYTES);
 }
 
+/* r11 is free where a function begins. */
+static void emit_service_call(struct emitter *emitter, uintptr_t function)
+{
+    emitter_stand_at(emitter, POINT_FIXED, function);
+    EMIT(emitter, MOV, gpr(R11, 8), immediate(function));
+    emitter->kind = POINT_UNKNOWN;
+    emit_far_jump(emitter, (uintptr_t)gate_service);
+}
+
 int fragment_translate(struct emitter *emitter, uintptr_t start, const struct code_area *area,
                        enum version version, struct fragment *fragment)
 {
@@ -655,6 +679,8 @@ int fragment_translate(struct emitter *emitter, uintptr_t start, const struct co
                             .is_checked = area->changing};
     if (start == (uintptr_t)gate_leave)
         emit_leave(emitter);
+    else if (code_area_has_service_at(area, start))
+        emit_service_call(emitter, start);
     else
         emit_loop_or_chain(start, &made);
     work->exits.marked_group = NO_GROUP;

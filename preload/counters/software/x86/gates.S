@@ -5,7 +5,7 @@
 
 #include <sys/syscall.h>
 
-#define SPILLED_RAX %gs:CONTEXT_SPILLED
+#define SPILLED_R11 %gs:CONTEXT_SPILLED + 8 * 11
 #define SPILLED_RCX %gs:CONTEXT_SPILLED + 8
 #define SAVED_RSP %gs:CONTEXT_SAVED + 8 * 4
 #define SET_MASK 2
@@ -27,10 +27,10 @@
     mov %gs:\slot, \register
 .endm
 
-/* Goes to the translation of the address in rax. rax and rcx have been spilled. */
+/* Goes to the translation of the address in r11. r11 and rcx have been spilled. */
 .macro LOOK_UP
     mov %gs:CONTEXT_TABLE, %rcx
-    mov %ax, %cx
+    mov %r11w, %cx
     jmp *(, %rcx, 8)
 .endm
 
@@ -45,11 +45,11 @@
     .text
 
 BEGIN gate_enter
-    mov %rax, SPILLED_RAX
+    mov %r11, SPILLED_R11
     mov %rcx, SPILLED_RCX
-    pop %rax
+    pop %r11
     .cfi_def_cfa_offset 0
-    .cfi_register rip, rax
+    .cfi_register rip, r11
     LOOK_UP
 END gate_enter
 
@@ -59,11 +59,23 @@ BEGIN gate_leave
     ret
 END gate_leave
 
+/* Stands for the function at r11, and has it run natively. */
+BEGIN gate_service
+    .rept SERVICE_STACK_WORDS
+    pushq 8 * SERVICE_STACK_WORDS(%rsp)
+    .cfi_adjust_cfa_offset 8
+    .endr
+    call *%r11
+    lea 8 * SERVICE_STACK_WORDS(%rsp), %rsp
+    .cfi_def_cfa_offset 8
+    jmp gate_enter
+END gate_service
+
 BEGIN gate_lookup_miss
     .cfi_def_cfa_offset 0
     .cfi_undefined rip
-    mov %rax, %gs:CONTEXT_TARGET
-    mov SPILLED_RAX, %rax
+    mov %r11, %gs:CONTEXT_TARGET
+    mov SPILLED_R11, %r11
     mov SPILLED_RCX, %rcx
     movl $EXIT_LOOKUP, %gs:CONTEXT_EXIT
     jmp gate_dispatch
@@ -177,7 +189,7 @@ BEGIN gate_dispatch
     .if . - gate_dispatch_tail - 16 * REGISTER_MOVE_BYTES
     .error "REGISTER_MOVE_BYTES"
     .endif
-    mov %rax, SPILLED_RAX /* as after a landing pad */
+    mov %r11, SPILLED_R11 /* as after a landing pad */
     mov %rcx, SPILLED_RCX
     jmp *%gs:CONTEXT_RESUME
     LABEL gate_dispatch_end
@@ -214,13 +226,13 @@ BEGIN gate_syscall
     .cfi_offset rip, -RED_ZONE_BYTES - 8
     syscall
     LABEL gate_syscall_returned
-    mov %rax, SPILLED_RAX
-    pop %rax
+    mov %r11, SPILLED_R11
+    pop %r11
     .cfi_def_cfa_offset RED_ZONE_BYTES
-    .cfi_register rip, rax
+    .cfi_register rip, r11
     lea RED_ZONE_BYTES(%rsp), %rsp
     .cfi_def_cfa_offset 0
-    mov %rax, SPILLED_RCX
+    mov %r11, SPILLED_RCX
     LOOK_UP
 END gate_syscall
 
@@ -237,8 +249,10 @@ BEGIN gate_cloning_thunks
     .endr
 1:  xchg %rax, %rcx
     jrcxz 2f
-    mov %rcx, SPILLED_RAX
-    mov %rax, SPILLED_RCX
+    xchg %rax, %rcx
+    mov %r11, SPILLED_R11
+    mov %rcx, SPILLED_RCX
+    mov %rcx, %r11
     LOOK_UP
 2:  xchg %rax, %rcx
     jmp *%rcx

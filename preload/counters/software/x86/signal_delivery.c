@@ -211,8 +211,8 @@ static bool locate(const greg_t *registers, uint64_t *flags, struct position *po
         position->list = held_list(buffer, point.held);
     if (point.kind == POINT_COPIED)
         position->address += rip - (uintptr_t)buffer->code - point.offset;
-    else if (point.kind == POINT_IN_RAX)
-        position->address = registers[REG_RAX];
+    else if (point.kind == POINT_IN_R11)
+        position->address = registers[REG_R11];
     return true;
 }
 
@@ -315,7 +315,7 @@ static __attribute__((noinline)) void deliver_translated(int number, siginfo_t *
         return;
     /* Code behind a landing pad does not spill these again while it has not changed them. */
     if (position.homes) {
-        context_in_gs()->spilled[RAX] = registers[REG_RAX];
+        context_in_gs()->spilled[R11] = registers[REG_R11];
         context_in_gs()->spilled[RCX] = registers[REG_RCX];
     }
     if (registers[REG_RIP] != (greg_t)position.address) {

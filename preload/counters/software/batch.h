@@ -54,6 +54,11 @@ struct batch {
     size_t run_count, run_accesses;
 };
 
+static inline size_t batch_size(const struct batch *batch)
+{
+    return batch->count + batch->run_accesses;
+}
+
 struct run {
     size_t position;                     /* the number of the first access after its start */
     const struct access *first, *second; /* the last two whole trips */
@@ -96,6 +101,16 @@ static inline uint64_t run_address(const struct run *run, unsigned stream, uint6
 static inline int64_t run_stride(const struct run *run, unsigned stream)
 {
     return (int64_t)(run->second[stream].address - run->first[stream].address);
+}
+
+/* Writes out all accesses of one trip. */
+static inline void run_unroll(const struct run *run, unsigned trip, struct access *accesses)
+{
+    const struct access *recorded = run->second + run->streams + (size_t)(trip - 1) * run->recorded;
+    for (unsigned i = 0; i < run->streams; i++)
+        accesses[i] = run_leaves_out(run, i)
+                          ? (struct access){run_address(run, i, trip), run->second[i].tag}
+                          : *recorded++;
 }
 
 /* The lowest bit of the tag is clear for a masked-off lane. */

@@ -121,6 +121,26 @@ static void track_follow(struct track *track, const struct access *execution)
     }
 }
 
+/* Takes the run's trips at once, if they only go on at level 0's stride. Returns whether so. */
+static bool track_skip(struct track *track, const struct run *run)
+{
+    struct track_level *level = &track->levels[0];
+    uint64_t sum = 0, stride = 0;
+    for (unsigned i = 0; i < track->regular_count; i++) {
+        unsigned stream = track->regular_accesses[i];
+        if (!run_leaves_out(run, stream))
+            return false;
+        sum += run->second[stream].address;
+        stride += run_stride(run, stream);
+    }
+    if (level->starts < 2 || level->last != sum || level->stride != stride)
+        return false;
+    level->last += run->trips * stride;
+    level->run += run->trips;
+    level->doubtful = false;
+    return true;
+}
+
 /* Brings nest.levels up to date. Returns whether following it further can tell more. */
 static bool track_conclude(struct track *track)
 {
@@ -379,17 +399,49 @@ static bool begin_observation(struct observation *observation, unsigned region, 
     return true;
 }
 
-/* Returns whether more batches can tell more. */
-static bool observe(struct observation *observation, struct slice batch)
+static void follow_recorded(struct observation *observation, struct slice slice)
 {
-    for (const struct access *at = batch.first; at < batch.end; at = after(at, batch)) {
-        struct track *track = track_of(observation, access_counter(at->tag));
-        if (!track || !accesses_at(at, batch))
-            continue;
-        track_follow(track, at);
-        observation->accesses_since_met = 0;
+    for (const struct access *at = slice.first; at < slice.end;) {
+        unsigned accesses = accesses_at(at, slice), length = accesses ?: 1;
+        uint32_t tag = at->tag;
+        struct track *track = accesses ? track_of(observation, access_counter(tag)) : NULL;
+        if (track)
+            observation->accesses_since_met = 0;
+        /* The trips of a loop need no look-up, for which each would wait. */
+        do {
+            if (track)
+                track_follow(track, at);
+            at += length;
+        } while (length <= slice.end - at && at->tag == tag);
     }
-    observation->accesses += batch.end - batch.first;
+}
+
+static void follow_run(struct observation *observation, const struct run *run)
+{
+    unsigned counter = access_counter(run->second->tag);
+    struct track *track = track_of(observation, counter);
+    if (!track || shapes[counter].accesses != run->streams || track_skip(track, run))
+        return;
+    for (unsigned trip = 1; trip <= run->trips; trip++) {
+        run_unroll(run, trip, observation->trip);
+        track_follow(track, observation->trip);
+    }
+}
+
+/* Returns whether more batches can tell more. */
+static bool observe(struct observation *observation, const struct batch *batch)
+{
+    const struct access *done = batch->accesses;
+    for (size_t number = 0; number < batch->run_count; number++) {
+        struct run run = batch_run(batch, number);
+        if (run.trips == 0)
+            continue;
+        follow_recorded(observation, (struct slice){done, batch->accesses + run.position});
+        follow_run(observation, &run);
+        done = batch->accesses + run.position + (size_t)run.trips * run.recorded;
+    }
+    follow_recorded(observation, (struct slice){done, batch->accesses + batch->count});
+    observation->accesses += batch_size(batch);
     bool is_open = false;
     for (unsigned i = 0; i < observation->track_count; i++)
         is_open |= track_conclude(&observation->tracks[i]);
@@ -406,13 +458,14 @@ static void end_observation(struct loop_profiler *profiler, bool conclusive)
     profiler->is_observing = false;
 }
 
-static void observe_further(struct loop_profiler *profiler, unsigned region, struct slice batch)
+static void observe_further(struct loop_profiler *profiler, unsigned region,
+                            const struct batch *batch)
 {
     struct observation *observation = &profiler->lengthy;
-    observation->accesses_since_met += batch.end - batch.first;
+    observation->accesses_since_met += batch_size(batch);
     bool is_open = true;
     if (region == observation->region) {
-        profiler->seen_at_length += batch.end - batch.first;
+        profiler->seen_at_length += batch_size(batch);
         is_open = observe(observation, batch) && observation->accesses < LONGEST_OBSERVATION;
     }
     if (!is_open || observation->accesses_since_met > LONGEST_ABSENCE)
@@ -444,7 +497,8 @@ static uint32_t draw_from(struct loop_profiler *profiler)
 static void profile_accesses(struct loop_profiler *profiler, unsigned region,
                              const struct access *accesses, size_t count)
 {
-    struct slice batch = {accesses, accesses + count};
+    const struct batch *batch = &(struct batch){.accesses = accesses, .count = count};
+    struct slice all = {accesses, accesses + count};
     bool was_observing = profiler->is_observing;
     if (was_observing)
         observe_further(profiler, region, batch);
@@ -455,8 +509,7 @@ static void profile_accesses(struct loop_profiler *profiler, unsigned region,
     unsigned counter = access_counter(accesses[draw % count].tag);
     enum nest_need need = need_of(region, counter);
     if (need != NEEDS_NOTHING && !was_observing && may_observe_at_length(profiler, region)) {
-        profiler->is_observing =
-            begin_observation(&profiler->lengthy, region, counter, batch, draw);
+        profiler->is_observing = begin_observation(&profiler->lengthy, region, counter, all, draw);
         if (profiler->is_observing) {
             setbit(profiler->region_observed, region);
             observe_further(profiler, region, batch);
@@ -465,7 +518,7 @@ static void profile_accesses(struct loop_profiler *profiler, unsigned region,
         }
     } else if (need == NEEDS_ANY && may_observe_briefly(profiler)) {
         profiler->seen_briefly += count;
-        if (begin_observation(&profiler->brief, region, counter, batch, draw))
+        if (begin_observation(&profiler->brief, region, counter, all, draw))
             observe(&profiler->brief, batch);
     }
 }
@@ -473,7 +526,7 @@ static void profile_accesses(struct loop_profiler *profiler, unsigned region,
 /* The block of a random access, among those that are recorded and those of the runs. */
 static unsigned draw_counter(struct loop_profiler *profiler, const struct batch *batch)
 {
-    size_t draw = draw_from(profiler) % (batch->count + batch->run_accesses);
+    size_t draw = draw_from(profiler) % batch_size(batch);
     if (draw < batch->count)
         return access_counter(batch->accesses[draw].tag);
     size_t low = 0, high = batch->run_count;
@@ -495,17 +548,15 @@ static void profile_unrolled(struct loop_profiler *profiler, unsigned region,
                                                    : (struct run){.position = batch->count};
         while (done < run.position)
             profiler->unrolled[length++] = batch->accesses[done++];
-        for (uint64_t trip = 1; trip <= run.trips; trip++) {
+        for (unsigned trip = 1; trip <= run.trips; trip++) {
             if (length >= BATCH_ACCESSES) {
                 profile_accesses(profiler, region, profiler->unrolled, length);
                 length = 0;
             }
-            for (unsigned i = 0; i < run.streams; i++)
-                profiler->unrolled[length++] =
-                    run_leaves_out(&run, i) || done == batch->count
-                        ? (struct access){run_address(&run, i, trip), run.second[i].tag}
-                        : batch->accesses[done++];
+            run_unroll(&run, trip, profiler->unrolled + length);
+            length += run.streams;
         }
+        done += (size_t)run.trips * run.recorded;
     }
     profile_accesses(profiler, region, profiler->unrolled, length);
 }
@@ -517,12 +568,15 @@ void loop_profiler_add(struct loop_profiler *profiler, unsigned region, const st
         return;
     }
     enum nest_need need = need_of(region, draw_counter(profiler, batch));
-    if (profiler->is_observing ||
-        (need != NEEDS_NOTHING && may_observe_at_length(profiler, region)) ||
-        (need == NEEDS_ANY && may_observe_briefly(profiler)))
+    if ((need != NEEDS_NOTHING && !profiler->is_observing &&
+         may_observe_at_length(profiler, region)) ||
+        (need == NEEDS_ANY && may_observe_briefly(profiler))) {
         profile_unrolled(profiler, region, batch);
-    else
-        profiler->offered += batch->count + batch->run_accesses;
+        return;
+    }
+    if (profiler->is_observing)
+        observe_further(profiler, region, batch);
+    profiler->offered += batch_size(batch);
 }
 
 void loop_profiler_break_off(struct loop_profiler *profiler)

@@ -36,6 +36,7 @@ struct observation {
     unsigned region, track_count;
     uint64_t accesses, accesses_since_met;
     struct track tracks[OBSERVED_BLOCKS_MAX];
+    struct access trip[RUN_STREAMS_MAX];
 };
 
 /* Starts as zeros. */

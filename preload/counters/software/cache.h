@@ -70,21 +70,35 @@ enum {
 /* A request for a line that is the newest of its set already changes nothing, unless it is the
  * first to write. Most are such repeats, and they cost less to find than to serve. */
 struct repeat_filter {
-    uint64_t newest[LINES_PER_PAGE]; /* by the offset in the page */
-    uint32_t offset_mask;
+    uint64_t newest[LINES_PER_PAGE]; /* an entry for each offset in the page */
+    uint64_t offset_mask;
 };
 
-/* From here on, the cache must get just the requests that the filter passes. */
+/* From here on, each request that the cache gets must be noted. */
 void repeat_filter_begin(struct repeat_filter *filter, const struct cache *cache);
 
-static inline bool repeat_filter_passes(struct repeat_filter *filter, uint32_t hash, uint32_t tag)
+static inline uint64_t *repeat_filter_slot(struct repeat_filter *filter, uint64_t address)
 {
-    uint64_t *newest = &filter->newest[hash & filter->offset_mask], known = *newest;
-    uint64_t entry = 8 * (uint64_t)hash + (tag & (REQUEST_WRITES | REQUEST_DISCARDS)) + 1;
-    if (known == entry || known == (entry | REQUEST_WRITES))
-        return false;
-    *newest = entry;
-    return true;
+    return &filter->newest[address / CACHE_LINE_BYTES & filter->offset_mask];
+}
+
+/* The line's address and the tag's lowest bits. Bit 0 must be set, since 0 stands for no line. */
+static inline uint64_t repeat_filter_entry(uint64_t address, uint32_t tag)
+{
+    return (address & -(uint64_t)CACHE_LINE_BYTES) | (tag & (REQUEST_FILLED - 1));
+}
+
+/* The entry is the same, or differs only in that the line has been written. */
+static inline bool repeat_filter_knows(struct repeat_filter *filter, uint64_t address, uint32_t tag)
+{
+    return *repeat_filter_slot(filter, address) - repeat_filter_entry(address, tag) <=
+           REQUEST_WRITES;
+}
+
+static inline void repeat_filter_note(struct repeat_filter *filter, uint64_t address, uint32_t tag)
+{
+    *repeat_filter_slot(filter, address) =
+        tag & REQUEST_DISCARDS ? 0 : repeat_filter_entry(address, tag);
 }
 
 /* Leaves in use the ways that one of so many threads gets. */

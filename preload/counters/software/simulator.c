@@ -264,13 +264,20 @@ static size_t serve(struct simulator *simulator, size_t count)
 }
 
 /* These take the number of requests that wait, and return the new one. */
-static inline size_t request(struct simulator *simulator, size_t waiting, uint32_t hash,
+static inline size_t request_anew(struct simulator *simulator, size_t waiting, uint64_t address,
+                                  uint32_t tag)
+{
+    repeat_filter_note(&simulator->repeats, address, tag);
+    simulator->requests[waiting++] = (struct line_request){cache_hash(address), tag};
+    return waiting < HIERARCHY_REQUESTS_MAX ? waiting : serve(simulator, waiting);
+}
+
+static inline size_t request(struct simulator *simulator, size_t waiting, uint64_t address,
                              uint32_t tag)
 {
-    if (!repeat_filter_passes(&simulator->repeats, hash, tag))
-        return waiting;
-    simulator->requests[waiting++] = (struct line_request){hash, tag};
-    return waiting < HIERARCHY_REQUESTS_MAX ? waiting : serve(simulator, waiting);
+    return repeat_filter_knows(&simulator->repeats, address, tag)
+               ? waiting
+               : request_anew(simulator, waiting, address, tag);
 }
 
 static size_t request_range(struct simulator *simulator, size_t waiting, const struct access *range)
@@ -282,19 +289,22 @@ static size_t request_range(struct simulator *simulator, size_t waiting, const s
     uint32_t tag = access_tag(writes ? ACCESS_WRITE : ACCESS_READ, 0, access_counter(range->tag));
     for (uint64_t at = start; at < end; at = (at | (CACHE_LINE_BYTES - 1)) + 1)
         if (cache_hash(at) < limit)
-            waiting = request(simulator, waiting, cache_hash(at), tag);
+            waiting = request(simulator, waiting, at, tag);
     return waiting;
 }
 
+/* The filter comes first, since it settles most: no range passes for a repeat. */
 static inline size_t request_access(struct simulator *simulator, size_t waiting,
                                     const struct access *access)
 {
     uint32_t tag = access->tag;
+    if (__builtin_expect(repeat_filter_knows(&simulator->repeats, access->address, tag), true))
+        return waiting;
     if (__builtin_expect(access_kind_of(tag) > ACCESS_STREAM, false))
         return request_range(simulator, waiting, access);
     if (__builtin_expect(!(tag & ACCESS_LIVE), false))
         return waiting;
-    return request(simulator, waiting, cache_hash(access->address), tag);
+    return request_anew(simulator, waiting, access->address, tag);
 }
 
 #ifdef __x86_64__
@@ -419,8 +429,8 @@ static size_t request_every_line(struct simulator *simulator, size_t waiting, co
     for (uint64_t trip = 0; trip < trips;) {
         trip = MIN(trip + at_a_time, trips);
         for (const struct stream *stream = simulator->streams; stream < end; stream++)
-            waiting = request(simulator, waiting,
-                              cache_hash(stream->address + trip * stream->stride), stream->tag);
+            waiting =
+                request(simulator, waiting, stream->address + trip * stream->stride, stream->tag);
     }
     return waiting;
 }
@@ -459,11 +469,11 @@ WITH_VECTORS static size_t pick_lines_at_once(struct simulator *simulator, unsig
              left -= 8, walk.address += 8 * (uint64_t)walk.stride) {
             __m256i beyond = _mm256_add_epi32(bytes, _mm256_set1_epi32((int)(walk.address & 63)));
             __m256i own = _mm256_add_epi32(lines, _mm256_set1_epi32((int)(walk.address >> 6)));
-            __m256i hashes = hashes_of(_mm256_add_epi32(own, _mm256_srli_epi32(beyond, 6)));
-            unsigned mask = _bzhi_u32(at_most(hashes, most), MIN(left, 8));
+            own = _mm256_add_epi32(own, _mm256_srli_epi32(beyond, 6));
+            unsigned mask = _bzhi_u32(at_most(hashes_of(own), most), MIN(left, 8));
             _mm256_storeu_si256(
-                (__m256i *)&simulator->picked_hashes[picked],
-                _mm256_permutevar8x32_epi32(hashes, _mm256_cvtepu8_epi32(places_of(mask))));
+                (__m256i *)&simulator->picked_lines[picked],
+                _mm256_permutevar8x32_epi32(own, _mm256_cvtepu8_epi32(places_of(mask))));
             _mm256_storeu_si256((__m256i *)&simulator->picked_tags[picked], tags);
             picked += __builtin_popcount(mask);
         }
@@ -483,7 +493,7 @@ static size_t pick_lines(struct simulator *simulator, unsigned streams, unsigned
     for (const struct stream *at = simulator->streams; at < simulator->streams + streams; at++) {
         struct walk walk = walk_of(at, trips);
         for (unsigned step = 0; step < walk.steps; step++, walk.address += walk.stride) {
-            simulator->picked_hashes[picked] = cache_hash(walk.address);
+            simulator->picked_lines[picked] = walk.address / CACHE_LINE_BYTES;
             simulator->picked_tags[picked] = at->tag;
             picked += cache_hash(walk.address) < simulator->hierarchy.l2.hash_limit;
         }
@@ -499,7 +509,8 @@ static size_t request_stretch(struct simulator *simulator, size_t waiting, unsig
     size_t picked = pick_lines(simulator, streams, trips);
     for (size_t i = 0; i < picked; i++)
         waiting =
-            request(simulator, waiting, simulator->picked_hashes[i], simulator->picked_tags[i]);
+            request(simulator, waiting, (uint64_t)simulator->picked_lines[i] * CACHE_LINE_BYTES,
+                    simulator->picked_tags[i]);
     return waiting;
 }
 
@@ -537,9 +548,9 @@ static size_t request_each_access(struct simulator *simulator, size_t waiting,
     uint64_t limit = hash_limit(simulator);
     for (unsigned trip = done + 1; trip <= done + trips; trip++)
         for (unsigned i = 0; i < run->streams; i++) {
-            uint32_t hash = cache_hash(run_address(run, i, trip));
-            if ((hash < limit) & run_leaves_out(run, i))
-                waiting = request(simulator, waiting, hash, run->second[i].tag);
+            uint64_t address = run_address(run, i, trip);
+            if ((cache_hash(address) < limit) & run_leaves_out(run, i))
+                waiting = request(simulator, waiting, address, run->second[i].tag);
         }
     return waiting;
 }

@@ -48,7 +48,7 @@ struct simulator {
         int64_t stride;
         uint32_t tag;
     } streams[RUN_STREAMS_MAX];
-    uint32_t picked_hashes[STRETCH_LINES_MAX], picked_tags[STRETCH_LINES_MAX];
+    uint32_t picked_lines[STRETCH_LINES_MAX], picked_tags[STRETCH_LINES_MAX];
     struct transfer_slot {
         uint32_t counter, transfers;
     } transfers[TRANSFER_SLOTS];

@@ -12,6 +12,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 enum {
+    PAGE_OFFSET_BITS = __builtin_ctz(LINES_PER_PAGE),
     VECTOR_WAYS = 8,
     DIRTY = 1,
     PREFETCHED_COLOURS = 64,
@@ -147,8 +148,9 @@ INLINE uint32_t touch(struct serving *cache, uint32_t hash, bool writes, uint32_
         return REQUEST_FILLED | writes * REQUEST_WROTE_BACK;
     }
     /* Streams at one offset in their pages take turns in a set. With the way known from a branch,
-     * the next request need not wait for this search. In fewer sets, lines meet at random. */
-    if (1U << cache->offset_bits == LINES_PER_PAGE && (is_again & (found == 1 << 1))) {
+     * the next request need not wait for this search. Other requests would make the branch
+     * unpredictable, and in fewer sets, lines meet at random. */
+    if (cache->offset_bits == PAGE_OFFSET_BITS && (is_again & (found == 1 << 1))) {
         uint32_t second = set[1];
         cache->operations.promote(set, VECTOR_WAYS, 1, second | writes);
         return (writes & ~second) * REQUEST_WROTE_BACK;
@@ -230,16 +232,32 @@ struct service {
     struct line_request *passed;
 };
 
+INLINE size_t serve_in_role(struct serving cache, struct service job)
+{
+    if (!job.snoop_filter && !job.with_victims && cache.colours == 1) {
+        cache.colours = 1;
+        return serve(cache, job.requests, job.count, job.passed, false);
+    }
+    if (!job.snoop_filter)
+        return serve(cache, job.requests, job.count, job.passed, job.with_victims);
+    struct serving filter = begin(cache.operations, job.snoop_filter, job.snoop_filter->set_length);
+    filter.colours = cache.colours;
+    filter.offset_bits = cache.offset_bits;
+    if (filter.length != VECTOR_WAYS)
+        return serve_as_victim(cache, filter, job.requests, job.count, job.passed);
+    filter.length = VECTOR_WAYS;
+    return serve_as_victim(cache, filter, job.requests, job.count, job.passed);
+}
+
+/* Here and above, a field gets the value that it has already. That gives the common geometries
+ * loops of their own, with constants in place of the fields. */
 INLINE size_t serve_sets_of(struct set_operations operations, unsigned length, struct service job)
 {
     struct serving cache = begin(operations, job.cache, length);
-    if (!job.snoop_filter)
-        return serve(cache, job.requests, job.count, job.passed, job.with_victims);
-    struct serving filter = begin(operations, job.snoop_filter, job.snoop_filter->set_length);
-    /* Equal already, but now the compiler works out the set's number once. */
-    filter.colours = cache.colours;
-    filter.offset_bits = cache.offset_bits;
-    return serve_as_victim(cache, filter, job.requests, job.count, job.passed);
+    if (cache.offset_bits != PAGE_OFFSET_BITS)
+        return serve_in_role(cache, job);
+    cache.offset_bits = PAGE_OFFSET_BITS;
+    return serve_in_role(cache, job);
 }
 
 #ifdef __x86_64__

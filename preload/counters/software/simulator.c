@@ -549,7 +549,7 @@ static size_t request_each_access(struct simulator *simulator, size_t waiting,
     for (unsigned trip = done + 1; trip <= done + trips; trip++)
         for (unsigned i = 0; i < run->streams; i++) {
             uint64_t address = run_address(run, i, trip);
-            if ((cache_hash(address) < limit) & run_leaves_out(run, i))
+            if (cache_hash(address) < limit && run_leaves_out(run, i))
                 waiting = request(simulator, waiting, address, run->second[i].tag);
         }
     return waiting;

@@ -264,12 +264,10 @@ static const void *global_value(enum binding binding)
     return runtime && runtime->bindings[binding] == value ? value : NULL;
 }
 
-const void *binding_recall(const struct module *module, enum binding binding)
+const void *binding_infer(const struct module *module, enum binding binding)
 {
     if (!module)
         return global_value(binding);
-    if (module->bindings[binding])
-        return module->bindings[binding];
     const struct module *bound = bound_runtime(module, global[binding].runtime),
                         *runtime = bound ?: modules_only_runtime();
     const void *shared = runtime ? runtime->bindings[binding] : NULL;

@@ -5,6 +5,7 @@
 #include "preload/state/modules.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The definition that code at this address would have been bound to. It ends the process as the
  * dynamic linker does if there is none. */
@@ -22,8 +23,15 @@ enum binding {
     BINDINGS
 };
 
+/* From what is remembered of other modules. */
+const void *binding_infer(const struct module *module, enum binding binding);
+
 /* NULL when nothing is remembered. The module may be NULL. */
-const void *binding_recall(const struct module *module, enum binding binding);
+static inline const void *binding_recall(const struct module *module, enum binding binding)
+{
+    const void *own = module ? module->bindings[binding] : NULL;
+    return own ?: binding_infer(module, binding);
+}
 
 /* For a thread that may be such a worker: takes over what is known of its team's runtime, which
  * holds `definition`, if all signs are that the module uses that one too. */

@@ -4,6 +4,7 @@
 #include "preload/discovery.h"
 #include "preload/shared/base/array.h"
 #include "preload/support/hook.h"
+#include "preload/support/hot_path.h"
 #include "preload/support/isolation.h"
 #include "preload/support/log.h"
 
@@ -24,7 +25,7 @@ static bool is_disabled(void)
     return setting && *setting && strcasecmp(setting, "enabled") != 0;
 }
 
-void ompt_announce(struct region *region)
+static SLOW_PATH void announce_with_doubt(struct region *region)
 {
     /* The runtime starts its tool inside the first fork, and then takes each announcement. */
     if (region && finalized)
@@ -38,6 +39,15 @@ void ompt_announce(struct region *region)
         log_warning("some regions are not recorded: their runtime has not started ucprof's OMPT "
                     "tool (is another tool preloaded first? NVHPC's needs linking with -mp=ompt)");
     announced_region = region;
+}
+
+void ompt_announce(struct region *region)
+{
+    /* With ThreadSanitizer the tool is never started. */
+    if (RARELY(!started || finalized || announced_region))
+        announce_with_doubt(region);
+    else
+        announced_region = region;
 }
 
 void ompt_announce_barrier(const void *address)
@@ -84,20 +94,27 @@ static void push_fork(struct region *region, const void *return_address)
     forks.depth++;
 }
 
+static SLOW_PATH struct region *identify(struct region *announced, int flags,
+                                         const void *return_address)
+{
+    if (flags & ompt_parallel_league)
+        return NULL;
+    struct region *region = announced ?: region_find(NULL, return_address, NULL);
+    if (region && runtime_address) {
+        discover_runtime(runtime_address);
+        runtime_address = NULL;
+    }
+    return region;
+}
+
 static void on_parallel_begin(ompt_data_t *task, const ompt_frame_t *frame, ompt_data_t *parallel,
                               unsigned requested, int flags, const void *return_address)
 {
     (void)task, (void)frame, (void)requested;
     struct region *region = announced_region;
     announced_region = NULL;
-    if (flags & ompt_parallel_league)
-        region = NULL;
-    else if (!region)
-        region = region_find(NULL, return_address, NULL);
-    if (region && runtime_address) {
-        discover_runtime(runtime_address);
-        runtime_address = NULL;
-    }
+    if (RARELY(!region || flags & ompt_parallel_league || runtime_address))
+        region = identify(region, flags, return_address);
     push_fork(region, return_address);
     parallel->value = forks.newest;
 }
@@ -112,6 +129,14 @@ static void on_parallel_end(ompt_data_t *parallel, ompt_data_t *task, int flags,
     call_end();
 }
 
+static SLOW_PATH void begin_primary(unsigned threads)
+{
+    if (!forks.newest)
+        return;
+    call_set_threads(threads);
+    work_begin(forks.newest, 0);
+}
+
 /* A task's data stays empty: libomp copies it to a place where it later asserts that it is. */
 static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
                              ompt_data_t *task, unsigned threads, unsigned index, int flags)
@@ -119,12 +144,11 @@ static void on_implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parall
     (void)task;
     if (endpoint != ompt_scope_begin || flags & ompt_task_initial)
         return;
-    call_ticket ticket = index > 0 ? parallel->value : forks.newest;
-    if (ticket && index == 0)
-        call_set_threads(threads);
-    if (ticket)
-        work_begin(ticket, index);
-    else if (index > 0)
+    if (index == 0)
+        begin_primary(threads);
+    else if (parallel->value)
+        work_begin(parallel->value, index);
+    else
         work_end();
 }
 
@@ -134,7 +158,8 @@ static bool is_in_program(const void *address)
     return !module || !(module->is_ucprof || module->is_runtime);
 }
 
-static void begin_wait(enum wait_role role, const ompt_data_t *task, const void *return_address)
+static SLOW_PATH void begin_wait(enum wait_role role, const ompt_data_t *task,
+                                 const void *return_address)
 {
     /* `copyprivate` has two such barriers in one call, and no other to end its phase. */
     if (role == ROLE_IN_PHASE && return_address && return_address == inner_barrier &&
@@ -151,18 +176,28 @@ static void begin_wait(enum wait_role role, const ompt_data_t *task, const void 
     wait_set_task(task);
 }
 
+/* The same for a barrier that only the join follows. */
+static inline void begin_last_wait(const ompt_data_t *task)
+{
+    inner_barrier = NULL;
+    last_wait_begin(task);
+}
+
+static SLOW_PATH void leave_barrier(void)
+{
+    wait_set_task(NULL);
+    barrier_leave();
+    work_resume();
+}
+
 /* A worker hears of the end of the closing barrier only when it is next used, and without its
  * region. */
 static void end_wait(enum wait_role role, const ompt_data_t *parallel, const ompt_data_t *task)
 {
-    if (!parallel || role == ROLE_ENDS_CALL) {
-        if (work_is_paused())
-            work_end();
-    } else if (task == wait_task()) {
-        wait_set_task(NULL);
-        barrier_leave();
-        work_resume();
-    }
+    if (!parallel || role == ROLE_ENDS_CALL)
+        last_wait_end();
+    else if (task == wait_task())
+        leave_barrier();
 }
 
 static void on_sync_region(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoint,
@@ -173,7 +208,12 @@ static void on_sync_region(ompt_sync_region_t kind, ompt_scope_endpoint_t endpoi
         return;
     if (endpoint != ompt_scope_begin)
         end_wait(role, parallel, task);
-    else if (parallel && parallel->value)
+    else if (RARELY(!parallel || !parallel->value))
+        return;
+    else if (!announced_barrier &&
+             (role == ROLE_ENDS_CALL || (role == ROLE_ENDS_PHASE && !return_address)))
+        begin_last_wait(task);
+    else
         begin_wait(role, task, return_address);
 }
 

@@ -9,6 +9,7 @@
 #include "preload/power.h"
 #include "preload/spans.h"
 #include "preload/state/process.h"
+#include "preload/support/hot_path.h"
 #include "preload/support/log.h"
 #include "preload/support/quick_clock.h"
 
@@ -26,11 +27,12 @@ static struct scope *scope_of(call_ticket ticket)
     return scope_by_id((uint32_t)ticket - 1);
 }
 
-static struct thread *recording_thread(void)
+static inline struct thread *recording_thread(void)
 {
-    if (process_state != PROCESS_RECORDING && process_state != PROCESS_EXITED)
+    enum process_state state = process_state;
+    if (RARELY(state != PROCESS_RECORDING && state != PROCESS_EXITED))
         return NULL;
-    return this_thread ? this_thread : thread_adopt(NULL);
+    return RARELY(!this_thread) ? thread_adopt(NULL) : this_thread;
 }
 
 static bool is_counted(const struct scope *call)
@@ -53,7 +55,13 @@ void profile_set_paused(bool is_paused)
 
 /* The fork. */
 
-struct region *region_find(const void *body, const void *call_site, const char *location)
+static inline bool is_sure(const struct region *region)
+{
+    return region && !(region->module && region->module->closing);
+}
+
+static SLOW_PATH struct region *search_region(const void *body, const void *call_site,
+                                              const char *location)
 {
     if (this_thread)
         outside_follow(this_thread);
@@ -62,8 +70,7 @@ struct region *region_find(const void *body, const void *call_site, const char *
     struct region_origin origin = {body, call_site, location, TRACE_ROLE_PARALLEL,
                                    outside_marker(this_thread)};
     struct region *region = region_by_origin(&origin);
-    bool is_sure = region && !(region->module && region->module->closing);
-    if ((is_sure && process_state != PROCESS_WAITING) || process_state == PROCESS_ASIDE)
+    if ((is_sure(region) && process_state != PROCESS_WAITING) || process_state == PROCESS_ASIDE)
         return region;
     /* The search is no work of a region around this one. */
     bool was_working = this_thread && this_thread->task.working;
@@ -74,12 +81,24 @@ struct region *region_find(const void *body, const void *call_site, const char *
     return region;
 }
 
+struct region *region_find(const void *body, const void *call_site, const char *location)
+{
+    const struct thread *thread = this_thread;
+    if (RARELY(!body || !thread || outside_has_changed(thread) || outside.is_paused))
+        return search_region(body, call_site, location);
+    struct region *region = region_by_body(body, outside_marker(thread));
+    if (RARELY(!is_sure(region) || process_state != PROCESS_RECORDING))
+        return search_region(body, call_site, location);
+    return region;
+}
+
 const struct module *region_module(const struct region *region, const void *body)
 {
     return region ? region->module : discover_module(body);
 }
 
-static struct scope *unwind_caller(struct thread *thread, struct region *region, const void *stack)
+static SLOW_PATH struct scope *unwind_caller(struct thread *thread, struct region *region,
+                                             const void *stack)
 {
     if (!callers_may_unwind(&thread->callers, region))
         return &region->scope;
@@ -108,16 +127,13 @@ static bool are_boundaries_quick(void)
 
 static void suspend(struct thread *thread, struct implicit_task *suspended)
 {
-    bool was_working = thread->task.working;
-    span_close(thread);
     *suspended = thread->task;
-    suspended->working = was_working;
-    thread->task.call = NULL;
-    thread->task.waiting = NULL;
-    thread->task.is_initial = false;
+    span_close(thread);
+    suspended->has_unassigned = thread->task.has_unassigned;
+    task_leave(&thread->task);
 }
 
-static void prepare_call(struct scope *scope, bool outermost)
+static SLOW_PATH void prepare_call(struct scope *scope, bool outermost)
 {
     if (outermost)
         power_enter(scope->region);
@@ -137,14 +153,14 @@ call_ticket call_begin(struct region *region, bool in_team, const void *fork_add
     if (!thread)
         return 0;
     unsigned depth = thread->depth;
-    if (depth == CALL_DEPTH_MAX) {
+    if (RARELY(depth == CALL_DEPTH_MAX)) {
         log_warning(
             "regions nest more than %d deep; deeper ones are charged to the one around them",
             CALL_DEPTH_MAX);
         return 0;
     }
     struct call *call = &thread->calls[depth];
-    if (depth == 0 && !thread->task.call && !in_team)
+    if (RARELY(!thread->task.call && depth == 0 && !in_team))
         cover_thread(thread);
     bool outermost = depth == 0 && (!thread->task.call || thread->task.is_initial) && !in_team;
     suspend(thread, &call->suspended);
@@ -152,24 +168,24 @@ call_ticket call_begin(struct region *region, bool in_team, const void *fork_add
     const void *stack = __builtin_frame_address(0);
     struct scope *scope = callers_recall(&thread->callers, region, stack);
     bool has_read_usage = thread->usage.read_ns == thread->last_ns;
-    if (!scope || !call->suspended.working || has_read_usage || !are_boundaries_quick() ||
-        sample_table_has_unknown_code()) {
+    if (RARELY(!scope || !call->suspended.working || has_read_usage ||
+               !thread->has_quick_boundaries || sample_table_has_unknown_code())) {
+        thread->has_quick_boundaries = are_boundaries_quick();
         scope = scope ?: unwind_caller(thread, region, stack);
         prepare_call(scope, outermost);
         thread->last_ns = quick_clock_ns();
     }
     uint64_t start_ns = thread->last_ns - process_origin_ns;
-    union_clock_step(&region->calls, 1, start_ns);
-    if (outermost) {
-        union_clock_step(&top_level_calls, 1, start_ns);
-        power_start_call(scope, start_ns);
-    }
     call->fork_address = fork_address;
     RELAXED_STORE(call->scope, scope);
     RELAXED_STORE(call->threads, 1);
     RELAXED_STORE(call->nested, !outermost);
     RELAXED_STORE(call->start_ns, start_ns);
     RELAXED_STORE(call->phase_start_ns, start_ns);
+    call->leads = outermost && thread == outside.leader;
+    call_step_clocks(call, 1, start_ns);
+    if (outermost && !thread->has_quick_boundaries)
+        power_start_call(scope, start_ns);
     atomic_store_explicit(&thread->depth, depth + 1, memory_order_release);
     return (scope->id + 1) | (uint64_t)thread->id << TICKET_FORKER_SHIFT |
            (uint64_t)depth << TICKET_DEPTH_SHIFT;
@@ -231,16 +247,20 @@ void work_begin(call_ticket ticket, unsigned index)
     struct thread *thread = recording_thread();
     if (!thread)
         return;
-    span_end();
+    if (RARELY(thread->task.working))
+        span_end();
     struct scope *call = scope_of(ticket);
-    thread->task = (struct implicit_task){
-        .call = call,
-        .previous = call,
-        .sums = sums_find(&thread->sums, call, index),
-        .index = index,
-        .forker = ticket >> TICKET_FORKER_SHIFT,
-        .depth = ticket >> TICKET_DEPTH_SHIFT,
-    };
+    /* One by one: without vector registers, GCC clears a struct with a slow string instruction. */
+    struct implicit_task *task = &thread->task;
+    task->sums = sums_find(&thread->sums, call, index);
+    task->call = task->previous = call;
+    task->barrier = NULL;
+    task->waiting = NULL;
+    task->index = index;
+    task->barriers = 0;
+    task->forker = ticket >> TICKET_FORKER_SHIFT;
+    task->depth = ticket >> TICKET_DEPTH_SHIFT;
+    task->may_only_wait = task->has_unassigned = task->is_initial = false;
     span_open(thread, quick_clock_ns());
 }
 
@@ -280,8 +300,8 @@ const void *wait_task(void)
 /* Barriers. */
 
 /* The primary thread keeps a call's time. The last stretch is booked at the join. */
-static struct sums *book_wall_time(struct thread *thread, struct call *call,
-                                   const struct scope *phase, uint64_t end_ns)
+static inline struct sums *book_wall_time(struct thread *thread, struct call *call,
+                                          const struct scope *phase, uint64_t end_ns)
 {
     struct sums *sums = sums_find(&thread->sums, phase, 0);
     uint64_t duration_ns = end_ns - call->phase_start_ns;
@@ -317,25 +337,50 @@ static void end_phase(struct thread *thread, struct call *call, struct scope *ph
         power_pass_barrier(phase, end_ns);
 }
 
-void barrier_enter(const void *address)
+static inline void arrive(struct thread *thread, struct call *call, struct scope *phase)
 {
-    struct thread *thread = this_thread;
-    if (!thread || !thread->task.working || thread->task.barrier || thread->task.is_initial)
-        return;
-    span_stop(thread);
     struct implicit_task *task = &thread->task;
-    struct call *call = task->index == 0 ? &thread->calls[task->depth] : NULL;
-    struct scope *phase = task->call;
-    if (address && !(call && address == call->fork_address)) {
-        phase = scope_of_phase(task->call, (uintptr_t)address) ?: discover_phase(phase, address);
-        phase = phase->is_tail ? task->call : phase;
-    }
     task->barriers++;
     if (call)
         RELAXED_STORE(call->arrivals[task->barriers % 2],
                       (uint64_t)task->barriers << 32 | phase->id);
-    span_book(thread, phase);
     task->barrier = phase;
+    span_book(thread, phase);
+}
+
+static SLOW_PATH void stop_and_arrive(struct thread *thread, struct call *call, const void *address)
+{
+    span_stop(thread);
+    struct scope *scope = thread->task.call, *phase = scope;
+    if (address)
+        phase = scope_of_phase(scope, (uintptr_t)address) ?: discover_phase(scope, address);
+    arrive(thread, call, phase->is_tail ? scope : phase);
+}
+
+void barrier_enter(const void *address)
+{
+    struct thread *thread = this_thread;
+    if (RARELY(!thread || !thread->task.working || thread->task.barrier || thread->task.is_initial))
+        return;
+    struct call *call = thread->task.index == 0 ? &thread->calls[thread->task.depth] : NULL;
+    if (call && address == call->fork_address)
+        address = NULL;
+    if (address || thread->counting)
+        stop_and_arrive(thread, call, address);
+    else
+        arrive(thread, call, thread->task.call);
+}
+
+void last_wait_begin(const void *task)
+{
+    wait_set_task(task);
+    barrier_enter(NULL);
+}
+
+void last_wait_end(void)
+{
+    if (work_is_paused())
+        task_leave(&this_thread->task);
 }
 
 void barrier_await_tasks(void)
@@ -388,37 +433,26 @@ void barrier_leave(void)
 
 /* The join. */
 
-static void resume(struct thread *thread, const struct implicit_task *suspended,
-                   uint64_t enclosed_ns, uint64_t joined_ns)
+static inline void resume(struct thread *thread, const struct call *call, uint64_t end_ns)
 {
     struct implicit_task *task = &thread->task;
-    *task = *suspended;
-    if (!task->call)
+    *task = call->suspended;
+    if (RARELY(!task->call))
         return;
-    if (!task->is_initial)
-        task_sums(thread, task->barrier)->value[TRACE_ENCLOSED_NS] += enclosed_ns;
-    bool is_quick = are_boundaries_quick() && process_state == PROCESS_RECORDING;
+    if (RARELY(!task->is_initial))
+        task_sums(thread, task->barrier)->value[TRACE_ENCLOSED_NS] += end_ns - call->start_ns;
+    bool is_quick = thread->has_quick_boundaries && process_state == PROCESS_RECORDING;
     if (task->working)
-        span_open(thread, is_quick ? joined_ns : quick_clock_ns());
+        span_open(thread, is_quick ? process_origin_ns + end_ns : quick_clock_ns());
     outside_follow(thread);
 }
 
-void call_end(void)
+static SLOW_PATH void tell_of_join(struct thread *thread, const struct call *call,
+                                   struct sums *sums, uint64_t end_ns)
 {
-    struct thread *thread = this_thread;
-    if (!thread || thread->depth == 0)
-        return; /* a child that was forked inside the call */
-    span_end();
-    unsigned depth = thread->depth - 1;
-    struct call *call = &thread->calls[depth];
     struct scope *scope = call->scope;
-    RELAXED_STORE(thread->depth, depth);
     bool outermost = !call->nested;
-    uint64_t end_ns = quick_clock_ns() - process_origin_ns, duration_ns = end_ns - call->start_ns;
-    call_leave_clocks(call, end_ns);
-    struct sums *sums = book_wall_time(thread, call, scope, end_ns);
-    sums->value[TRACE_CALLS]++;
-    struct counts *counts = outermost ? sockets_leave(scope->id, duration_ns) : NULL;
+    struct counts *counts = outermost ? sockets_leave(scope->id, end_ns - call->start_ns) : NULL;
     if (counts)
         sums_add_counts(sums, counts);
     background_put_event(&thread->events, &(struct event){
@@ -431,7 +465,29 @@ void call_end(void)
                                           });
     if (outermost)
         power_leave(scope, end_ns);
-    if (process_state == PROCESS_EXITED)
+}
+
+void call_end(void)
+{
+    struct thread *thread = this_thread;
+    if (RARELY(!thread || thread->depth == 0))
+        return; /* a child that was forked inside the call */
+    if (RARELY(thread->task.working))
+        span_end();
+    unsigned depth = thread->depth - 1;
+    struct call *call = &thread->calls[depth];
+    RELAXED_STORE(thread->depth, depth);
+    uint64_t end_ns = quick_clock_ns() - process_origin_ns;
+    call_step_clocks(call, -1, end_ns);
+    struct sums *sums = book_wall_time(thread, call, call->scope, end_ns);
+    sums->value[TRACE_CALLS]++;
+    if (RARELY(call->nested || !thread->has_quick_boundaries))
+        tell_of_join(thread, call, sums, end_ns);
+    else if (events_are_wanted(TRACE_GAP_CALLS) &&
+             event_ring_put_call(&thread->events, call->scope->id, call->threads, call->start_ns,
+                                 end_ns))
+        background_drain();
+    if (RARELY(process_state == PROCESS_EXITED))
         background_complete_trace(EXIT_PATIENCE_NS);
-    resume(thread, &call->suspended, duration_ns, process_origin_ns + end_ns);
+    resume(thread, call, end_ns);
 }

@@ -57,5 +57,10 @@ bool work_is_paused(void);
 void wait_set_task(const void *task);
 const void *wait_task(void);
 
+/* Around a barrier that only the join follows. The first is barrier_enter and wait_set_task in one,
+ * and the second ends work that is paused. */
+void last_wait_begin(const void *task);
+void last_wait_end(void);
+
 /* For the whole process. Other threads take notice at their next region or wait. */
 void profile_set_paused(bool is_paused);

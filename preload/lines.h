@@ -56,19 +56,31 @@ static inline unsigned line_place(const struct region *region, bool counting, bo
 
 void lines_drain(struct line_sampler *sampler);
 
-/* On the sampled thread: its work from now on belongs to this place. Keeps errno. */
+static inline bool lines_have_samples(const struct line_sampler *sampler)
+{
+    return sampler->state >= SAMPLER_OPEN && (!perf_ring_is_empty(&sampler->samplers[0].ring) ||
+                                              !perf_ring_is_empty(&sampler->samplers[1].ring));
+}
+
+/* On the sampled thread: its work from now on belongs to this place, as does what the ring holds.
+ */
+static inline void lines_move(struct line_sampler *sampler, unsigned place)
+{
+    atomic_store_explicit(&sampler->place, place, memory_order_release);
+}
+
+/* The same, but what the ring holds belongs to the place before. Keeps errno. */
 static inline void lines_switch(struct line_sampler *sampler, unsigned place)
 {
-    if (sampler->state >= SAMPLER_OPEN && (!perf_ring_is_empty(&sampler->samplers[0].ring) ||
-                                           !perf_ring_is_empty(&sampler->samplers[1].ring)))
+    if (lines_have_samples(sampler))
         lines_drain(sampler);
-    atomic_store_explicit(&sampler->place, place, memory_order_release);
+    lines_move(sampler, place);
 }
 
 /* The same for no place, with what the ring holds by now. */
 static inline void lines_discard(struct line_sampler *sampler)
 {
-    atomic_store_explicit(&sampler->place, LINE_NOWHERE, memory_order_release);
+    lines_move(sampler, LINE_NOWHERE);
     lines_switch(sampler, LINE_NOWHERE);
 }
 

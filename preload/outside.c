@@ -27,14 +27,6 @@ static struct region *outside_entry(const struct region_origin *origin)
     return region_by_origin(origin) ?: discover_entry(origin);
 }
 
-const struct region *outside_marker(const struct thread *thread)
-{
-    if (thread && thread->task.call && !thread->task.is_initial)
-        return thread->task.call->region->marker;
-    return thread && thread->markers.count ? thread->markers.open[thread->markers.count - 1].entry
-                                           : outside.marker;
-}
-
 static void begin_initial_task(struct thread *thread)
 {
     thread->changes_seen = outside.changes;
@@ -129,7 +121,7 @@ static void end_wait(struct thread *thread, const struct wait_rule *rule, uint64
         outside_follow(thread);
         return;
     }
-    if (thread->task.is_initial && thread->changes_seen != outside.changes) {
+    if (outside_has_changed(thread)) {
         outside_change_scope(thread);
         now_ns = quick_clock_ns();
     }

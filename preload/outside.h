@@ -7,17 +7,28 @@
 #include "preload/thread.h"
 
 /* The marker to which the thread's work now belongs: its own, or else the leading thread's. */
-const struct region *outside_marker(const struct thread *thread);
+static inline const struct region *outside_marker(const struct thread *thread)
+{
+    if (thread && thread->task.call && !thread->task.is_initial)
+        return thread->task.call->region->marker;
+    return thread && thread->markers.count ? thread->markers.open[thread->markers.count - 1].entry
+                                           : outside.marker;
+}
 
 /* After a change of the thread's marker, or of whether the process is paused. */
 void outside_announce_change(struct thread *thread);
 
 void outside_change_scope(struct thread *thread);
 
+static inline bool outside_has_changed(const struct thread *thread)
+{
+    return thread->changes_seen != outside.changes && thread->task.is_initial;
+}
+
 /* Moves to the scope that those changes ask for, if the thread is outside regions. */
 static inline void outside_follow(struct thread *thread)
 {
-    if (thread->task.is_initial && thread->changes_seen != outside.changes)
+    if (outside_has_changed(thread))
         outside_change_scope(thread);
 }
 

@@ -7,6 +7,7 @@
 #include "preload/lines.h"
 #include "preload/power.h"
 #include "preload/state/process.h"
+#include "preload/support/hot_path.h"
 #include "preload/support/isolation.h"
 #include "preload/support/log.h"
 #include "preload/support/quick_clock.h"
@@ -159,7 +160,7 @@ static void *source_state(struct thread *thread)
     return thread->source_state;
 }
 
-static bool is_to_count(const struct implicit_task *task)
+static inline bool is_to_count(const struct implicit_task *task)
 {
     if (task->barrier)
         return task->barrier->counted;
@@ -181,9 +182,29 @@ static bool draw(struct thread *thread, uint64_t now_ns)
         (struct span_outlook){now_ns, task->previous->next == FORECAST_NONE, task->may_only_wait});
 }
 
-void span_open(struct thread *thread, uint64_t now_ns)
+static inline unsigned place_of(const struct implicit_task *task, bool is_wanted, bool counting)
+{
+    const struct region *region = task->call->region;
+    return is_wanted || (task->is_initial && region->role != TRACE_ROLE_PAUSED)
+               ? line_place(region, counting, task->may_only_wait)
+               : LINE_NOWHERE;
+}
+
+/* A span is routine if it is only timed, follows many short ones of its call, and meets no sample.
+ * All that it does is also done in full, which is due again after about the time that a move to
+ * another CPU takes. */
+static const uint64_t routine_ns = 20000;
+
+static inline bool is_routine(const struct thread *thread)
+{
+    return thread->task.sums->short_spans > TRACE_BRIEF_SPANS_KEPT &&
+           !lines_have_samples(&thread->lines);
+}
+
+static SLOW_PATH void open_in_full(struct thread *thread, uint64_t now_ns)
 {
     struct implicit_task *task = &thread->task;
+    thread->routine_until_ns = counter_source->start ? 0 : now_ns + routine_ns;
     int cpu = sched_getcpu();
     if (cpu != thread->cpu) {
         trace_info_note_cpu(thread->cpu = cpu);
@@ -197,21 +218,31 @@ void span_open(struct thread *thread, uint64_t now_ns)
     void *state = start ? source_state(thread) : NULL;
     thread->is_spared = state && is_budgeted() && !draw(thread, now_ns);
     thread->counting = state && !thread->is_spared;
-    bool is_sampled =
-        is_wanted || (task->is_initial && task->call->region->role != TRACE_ROLE_PAUSED);
-    lines_switch(&thread->lines,
-                 is_sampled ? line_place(task->call->region, thread->counting, task->may_only_wait)
-                            : LINE_NOWHERE);
+    lines_switch(&thread->lines, place_of(task, is_wanted, thread->counting));
     usage_begin(&thread->usage, task->sums, now_ns);
     if (state && !thread->is_spared)
         start(state, task->call, now_ns);
 }
 
+void span_open(struct thread *thread, uint64_t now_ns)
+{
+    struct implicit_task *task = &thread->task;
+    if (RARELY(now_ns >= thread->routine_until_ns || usage_is_due(task->sums) ||
+               !is_routine(thread))) {
+        open_in_full(thread, now_ns);
+        return;
+    }
+    task->working = true;
+    thread->span_start_ns = now_ns;
+    thread->usage.is_fresh = false;
+    lines_move(&thread->lines, place_of(task, is_to_count(task), false));
+}
+
 /* What has once been followed by counted work is counted from then on. */
-static void learn(struct scope *previous, const struct scope *phase)
+static inline void learn(struct scope *previous, const struct scope *phase)
 {
     enum forecast next = previous->next;
-    if (next != FORECAST_COUNTED && (phase->counted || next == FORECAST_NONE))
+    if (RARELY(next != FORECAST_COUNTED && (phase->counted || next == FORECAST_NONE)))
         previous->next = phase->counted ? FORECAST_COUNTED : FORECAST_UNCOUNTED;
 }
 
@@ -221,7 +252,7 @@ static void end_draw(struct thread *thread, const struct scope *phase)
         counter_source->pass(thread->source_state, thread->task.call, phase);
 }
 
-void span_book(struct thread *thread, const struct scope *phase)
+static SLOW_PATH void book_in_full(struct thread *thread, const struct scope *phase)
 {
     struct implicit_task *task = &thread->task;
     if (thread->counting)
@@ -236,6 +267,50 @@ void span_book(struct thread *thread, const struct scope *phase)
     if (phase)
         learn(task->previous, phase);
     task->working = thread->counting = false;
+}
+
+/* Of a routine span that has ended at last_ns. */
+static SLOW_PATH void book_routine(struct thread *thread, const struct scope *phase)
+{
+    book_until(thread, phase, thread->last_ns);
+    thread->task.working = false;
+}
+
+static inline void book_brief(struct thread *thread, struct sums *sums, uint64_t duration_ns)
+{
+    struct implicit_task *task = &thread->task;
+    sums->value[TRACE_BUSY_NS] += duration_ns;
+    task->sums->short_spans++;
+    usage_skip(task->sums, sums, duration_ns);
+    if (task->is_initial)
+        task_add_wall_time(task, duration_ns);
+    task->working = false;
+}
+
+static SLOW_PATH void book_brief_phase(struct thread *thread, const struct scope *phase,
+                                       uint64_t duration_ns)
+{
+    book_brief(thread, sums_find(&thread->sums, phase, thread->task.index), duration_ns);
+}
+
+void span_book(struct thread *thread, const struct scope *phase)
+{
+    struct implicit_task *task = &thread->task;
+    if (RARELY(!thread->routine_until_ns || !phase || task->has_unassigned ||
+               thread->usage.is_fresh || !is_routine(thread) ||
+               !quick_clock_try(&thread->last_ns))) {
+        book_in_full(thread, phase);
+        return;
+    }
+    lines_move(&thread->lines, LINE_NOWHERE);
+    learn(task->previous, phase);
+    uint64_t duration_ns = thread->last_ns - thread->span_start_ns;
+    if (RARELY(duration_ns >= TRACE_BRIEF_NS || task->may_only_wait))
+        book_routine(thread, phase);
+    else if (RARELY(phase != task->call))
+        book_brief_phase(thread, phase, duration_ns);
+    else
+        book_brief(thread, task->sums, duration_ns);
 }
 
 void span_close(struct thread *thread)
@@ -327,9 +402,7 @@ void span_end(void)
         span_stop(thread);
         span_book(thread, task->barrier ?: task->call);
     }
-    task->call = NULL;
-    task->waiting = NULL;
-    task->is_initial = false;
+    task_leave(task);
 }
 
 void span_finish(void)
@@ -342,11 +415,11 @@ void span_finish(void)
         thread_close_marker(thread, quick_clock_ns() - process_origin_ns);
 }
 
-void call_leave_clocks(const struct call *call, uint64_t now_ns)
+void call_step_shared_clocks(const struct call *call, int step, uint64_t now_ns)
 {
-    union_clock_step(&call->scope->region->calls, -1, now_ns);
+    union_clock_step(&call->scope->region->calls, step, now_ns);
     if (!call->nested)
-        union_clock_step(&top_level_calls, -1, now_ns);
+        union_clock_step(&top_level_calls, step, now_ns);
 }
 
 static void at_thread_exit(void *unused)
@@ -361,8 +434,8 @@ static void at_thread_exit(void *unused)
             counter_source->detach(thread->source_state);
         lines_thread_exit(&thread->lines);
         while (thread->depth)
-            call_leave_clocks(&thread->calls[--thread->depth],
-                              quick_clock_ns() - process_origin_ns);
+            call_step_clocks(&thread->calls[--thread->depth], -1,
+                             quick_clock_ns() - process_origin_ns);
         thread->usage = (struct usage){0};
         thread->task = (struct implicit_task){0};
         thread->kernel_id = 0;

@@ -67,8 +67,26 @@ static inline void task_add_wall_time(const struct implicit_task *task, uint64_t
     task->sums->value[TRACE_TEAM_NS] += duration_ns;
 }
 
+/* It must not be working. */
+static inline void task_leave(struct implicit_task *task)
+{
+    task->call = NULL;
+    task->waiting = NULL;
+    task->is_initial = false;
+}
+
 /* As span_close at the end of the calling thread's implicit task. */
 void span_end(void);
 
-/* Stops the clocks that run while the call is open. */
-void call_leave_clocks(const struct call *call, uint64_t now_ns);
+void call_step_shared_clocks(const struct call *call, int step, uint64_t now_ns);
+
+/* Starts or stops the clocks that run while the call is open, as union_clock_step does. */
+static inline void call_step_clocks(const struct call *call, int step, uint64_t now_ns)
+{
+    if (RARELY(!call->leads)) {
+        call_step_shared_clocks(call, step, now_ns);
+        return;
+    }
+    union_clock_step_leader(&call->scope->region->calls, step, now_ns);
+    union_clock_step_leader(&top_level_calls, step, now_ns);
+}

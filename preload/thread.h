@@ -33,6 +33,7 @@ struct call {
     _Atomic uint64_t start_ns, phase_start_ns;
     atomic_uint threads;
     atomic_bool nested;
+    bool leads; /* it is the leading thread's, and in no other */
     const void *fork_address;
     /* The number of the primary thread's barrier and the id of its phase, by the parity of the
      * first. */
@@ -57,9 +58,11 @@ struct thread {
     uint64_t polled_ns;              /* when it came back from a call that polls */
     unsigned changes_seen;           /* of `outside` */
     uint64_t interrupted_ns;         /* when its span was; else 0 */
+    bool has_quick_boundaries;       /* see calls.c */
     bool counting;
     bool is_spared; /* the span could be counted, but a budget has it run natively */
     int cpu;
+    uint64_t routine_until_ns; /* see spans.c; 0 if there is a counter source */
     void *_Atomic source_state;
     struct usage usage;
     struct line_sampler lines;

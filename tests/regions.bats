@@ -246,6 +246,17 @@ check_tasks() {
     done
 }
 
+@test "thousands of brief calls are all counted, and hide no long one" {
+    for compiler in "${COMPILERS[@]}"; do
+        UCPROF_COUNTERS=none profile "$PROGRAMS/$compiler/constructs" one_long_call_among_brief_ones
+        region_has one_long_call_among_brief_ones '.calls == 20000
+            and .per_thread[1].busy_seconds >= 0.1 and .seconds >= .per_thread[1].busy_seconds'
+        # The first thread has only brief spans, of a nanosecond at the least.
+        region_has one_long_call_among_brief_ones '.per_thread[0].busy_seconds >= 20000e-9
+            and .per_thread[0].busy_seconds < .seconds - 0.1'
+    done
+}
+
 @test "a spinning runtime adds no work, and waiting is not scaled away" {
     for compiler in "${COMPILERS[@]}"; do
         OMP_WAIT_POLICY=active profile "$PROGRAMS/$compiler/constructs" idle_between

@@ -26,11 +26,24 @@ void usage_read(struct usage *usage, uint64_t now_ns);
 uint64_t usage_book(struct usage *usage, struct sums *call, struct sums *sums, uint64_t start_ns,
                     uint64_t now_ns, uint64_t own_ns);
 
-/* `call` has the sums of the call's own scope. */
+/* Whether its short spans have added up to a reading. `call` has the sums of the call's own scope.
+ */
+static inline bool usage_is_due(const struct sums *call)
+{
+    return call->unread_ns >= USAGE_PRICE_NS;
+}
+
+/* For a short span without a reading. */
+static inline void usage_skip(struct sums *call, struct sums *sums, uint64_t duration_ns)
+{
+    call->unread_ns += duration_ns;
+    sums->value[TRACE_UNREAD_NS] += duration_ns;
+}
+
 static inline void usage_begin(struct usage *usage, const struct sums *call, uint64_t now_ns)
 {
     uint64_t stale_ns = call->short_spans < USAGE_SHORT_SPANS ? USAGE_PRICE_NS : 100 * NS_PER_MS;
-    usage->is_fresh = call->unread_ns >= USAGE_PRICE_NS || now_ns - usage->read_ns >= stale_ns;
+    usage->is_fresh = usage_is_due(call) || now_ns - usage->read_ns >= stale_ns;
     if (usage->is_fresh)
         usage_read(usage, now_ns);
 }
@@ -43,7 +56,6 @@ static inline uint64_t usage_end(struct usage *usage, struct sums *call, struct 
     call->short_spans = now_ns - start_ns < USAGE_PRICE_NS ? call->short_spans + 1 : 0;
     if (usage->is_fresh || now_ns - start_ns >= USAGE_PRICE_NS)
         return usage_book(usage, call, sums, start_ns, now_ns, own_ns);
-    call->unread_ns += now_ns - start_ns;
-    sums->value[TRACE_UNREAD_NS] += now_ns - start_ns;
+    usage_skip(call, sums, now_ns - start_ns);
     return 0;
 }

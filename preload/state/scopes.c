@@ -68,7 +68,7 @@ static inline uintptr_t region_key(const struct region_origin *origin)
     return key + (uintptr_t)origin->marker * prime;
 }
 
-struct region *region_by_origin(const struct region_origin *origin)
+static inline struct region *find_region(const struct region_origin *origin)
 {
     uintptr_t key = region_key(origin);
     for (struct scope *scope = *bucket(NULL, key); scope; scope = scope->same_hash)
@@ -76,6 +76,17 @@ struct region *region_by_origin(const struct region_origin *origin)
             is_loaded(scope->region->module))
             return scope->region;
     return NULL;
+}
+
+struct region *region_by_origin(const struct region_origin *origin)
+{
+    return find_region(origin);
+}
+
+struct region *region_by_body(const void *body, const struct region *marker)
+{
+    return find_region(
+        &(struct region_origin){body, .role = TRACE_ROLE_PARALLEL, .marker = marker});
 }
 
 struct scope *scope_of_phase(const struct scope *call, uintptr_t barrier)

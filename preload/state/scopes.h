@@ -49,7 +49,7 @@ struct scope {
 
 /* For how long at least one of some calls was open: see trace/sums.h. */
 struct union_clock {
-    alignas(64) _Atomic uint64_t word;
+    alignas(64) _Atomic uint64_t word, leader_word;
     uint64_t read_ns, written_ns; /* the trace writer's */
 };
 
@@ -75,6 +75,7 @@ static inline uintptr_t region_address(const struct region_origin *origin)
 
 /* These give NULL for what is new. */
 struct region *region_by_origin(const struct region_origin *origin);
+struct region *region_by_body(const void *body, const struct region *marker); /* a parallel one */
 struct scope *scope_of_phase(const struct scope *call, uintptr_t barrier);
 struct scope *scope_of_caller(const struct region *region, const struct frame *frames,
                               unsigned depth);

@@ -29,5 +29,5 @@ uint64_t quick_clock_anchor(void)
         quick_clock.anchor = (struct clock_mark){before + ticks / 2, ns};
         calibrate(quick_clock.anchor);
     }
-    return ns;
+    return quick_clock_advance(ns);
 }

@@ -4,6 +4,9 @@
 #pragma once
 
 #include "preload/shared/base/clock.h"
+#include "preload/support/hot_path.h"
+
+#include <stdbool.h>
 
 enum {
     QUICK_CLOCK_REACH_TICKS = 1 << 16,
@@ -31,14 +34,24 @@ static inline uint64_t quick_clock_ticks(void)
 #endif
 }
 
-static inline uint64_t quick_clock_ns(void)
+static inline uint64_t quick_clock_advance(uint64_t ns)
+{
+    return quick_clock.last_ns = ns > quick_clock.last_ns ? ns : quick_clock.last_ns;
+}
+
+/* Calls nothing. False if a true reading is due. */
+static inline bool quick_clock_try(uint64_t *ns)
 {
     uint64_t ticks = quick_clock_ticks() - quick_clock.anchor.ticks;
-    uint64_t ns =
-        ticks < QUICK_CLOCK_REACH_TICKS && quick_clock.scale
-            ? quick_clock.anchor.ns + (ticks * quick_clock.scale >> QUICK_CLOCK_SCALE_BITS)
-            : quick_clock_anchor();
-    if (ns > quick_clock.last_ns)
-        quick_clock.last_ns = ns;
-    return quick_clock.last_ns;
+    if (RARELY(ticks >= QUICK_CLOCK_REACH_TICKS || !quick_clock.scale))
+        return false;
+    *ns = quick_clock_advance(quick_clock.anchor.ns +
+                              (ticks * quick_clock.scale >> QUICK_CLOCK_SCALE_BITS));
+    return true;
+}
+
+static inline uint64_t quick_clock_ns(void)
+{
+    uint64_t ns;
+    return quick_clock_try(&ns) ? ns : quick_clock_anchor();
 }

@@ -1,5 +1,7 @@
 #include "preload/trace/event_ring.h"
 
+#include "preload/support/hot_path.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -19,7 +21,7 @@ void events_open_gap(enum trace_gap_kind kind, uint64_t start_ns)
                                        MAX(start_ns, 1));
 }
 
-static bool draw(struct event_ring *ring, enum trace_gap_kind kind)
+static SLOW_PATH bool draw(struct event_ring *ring, enum trace_gap_kind kind)
 {
     _Atomic int64_t *budget = &event_budgets[kind].bytes;
     int64_t wanted = MIN(MAX(*budget / DRAWS_IN_BUDGET, LEAST_DRAW_BYTES), MOST_DRAW_BYTES);
@@ -42,7 +44,8 @@ static uint8_t *put_counts(uint8_t *at, struct counts *counts)
     return at;
 }
 
-static uint8_t *encode(struct event_ring *ring, uint8_t *at, const struct event *event)
+static ALWAYS_INLINE uint8_t *encode(struct event_ring *ring, uint8_t *at,
+                                     const struct event *event)
 {
     bool has_counts = event->counts && event->counts->mask,
          is_span = event->flags & TRACE_EVENT_SPAN;
@@ -83,6 +86,22 @@ static bool put(struct event_ring *ring, const struct event *event)
     ring->credit[kind] -= end - start;
     uint64_t now_used = used + (end - start);
     return (used < EVENT_RING_BYTES / 2 && now_used >= EVENT_RING_BYTES / 2) || is_full(now_used);
+}
+
+bool event_ring_put_call(struct event_ring *ring, unsigned scope, unsigned team, uint64_t start_ns,
+                         uint64_t end_ns)
+{
+    uint64_t written = ring->written, offset = written % EVENT_RING_BYTES;
+    if (RARELY(ring->held.end_ns || ring->credit[TRACE_GAP_CALLS] <= 0 ||
+               written - ring->taken >= EVENT_RING_BYTES / 2 - EVENT_MAX_BYTES ||
+               offset >= EVENT_RING_BYTES - EVENT_MAX_BYTES))
+        return event_ring_put(ring, &(struct event){scope, 0, team, start_ns, end_ns, NULL});
+    uint8_t *start = ring->bytes + offset;
+    size_t size =
+        encode(ring, start, &(struct event){scope, 0, team, start_ns, end_ns, NULL}) - start;
+    atomic_store_explicit(&ring->written, written + size, memory_order_release);
+    ring->credit[TRACE_GAP_CALLS] -= (int64_t)size;
+    return false;
 }
 
 bool event_ring_put(struct event_ring *ring, const struct event *event)

@@ -46,10 +46,14 @@ static inline enum trace_gap_kind event_kind(const struct event *event)
     return event->flags & TRACE_EVENT_SPAN ? TRACE_GAP_SPANS : TRACE_GAP_CALLS;
 }
 
+static inline bool events_are_wanted(enum trace_gap_kind kind)
+{
+    return !atomic_load_explicit(&event_budgets[kind].gap_start_ns, memory_order_relaxed);
+}
+
 static inline bool event_is_wanted(const struct event *event)
 {
-    return !atomic_load_explicit(&event_budgets[event_kind(event)].gap_start_ns,
-                                 memory_order_relaxed);
+    return events_are_wanted(event_kind(event));
 }
 
 /* Does nothing to a gap that is open. */
@@ -57,6 +61,10 @@ void events_open_gap(enum trace_gap_kind kind, uint64_t start_ns);
 
 /* Returns true when the ring has just become half full, or full. */
 bool event_ring_put(struct event_ring *ring, const struct event *event);
+
+/* The same, but quicker, for a call that is in no other and has no counts. */
+bool event_ring_put_call(struct event_ring *ring, unsigned scope, unsigned team, uint64_t start_ns,
+                         uint64_t end_ns);
 
 /* Copies the bytes from `taken` up to `offered`. They stay until the writer moves `taken`. */
 void event_ring_copy(const struct event_ring *ring, uint8_t *destination);

@@ -14,8 +14,8 @@ enum {
 
 struct union_clock top_level_calls;
 
-struct sums *sums_create(struct sums_table *table, const struct scope *scope, unsigned index,
-                         struct sums **link)
+static SLOW_PATH struct sums *sums_create(struct sums_table *table, const struct scope *scope,
+                                          unsigned index, struct sums **link)
 {
     struct sums *sums = memory_keep(sizeof *sums);
     if (!sums) {
@@ -27,6 +27,15 @@ struct sums *sums_create(struct sums_table *table, const struct scope *scope, un
     sums->older = table->newest;
     table->newest = sums;
     return *link = sums;
+}
+
+struct sums *sums_search(struct sums_table *table, const struct scope *scope, unsigned index)
+{
+    struct sums **link = &table->by_hash[mix_key((uintptr_t)scope + index, SUMS_HASH_BITS)];
+    for (; *link; link = &(*link)->same_hash)
+        if ((*link)->scope == scope && (*link)->index == index)
+            return table->recent = *link;
+    return sums_create(table, scope, index, link);
 }
 
 struct sums *sums_unassigned(struct sums_table *table, struct sums *call)
@@ -141,8 +150,9 @@ static uint64_t read_union(struct union_clock *clock)
     enum {
         SPARE_BITS = 64 - UNION_TIME_BITS
     };
-    uint64_t word = clock->word;
-    uint64_t ns = word + (word >> UNION_TIME_BITS ? process_age_ns() : 0);
+    uint64_t leader_word = clock->leader_word, word = clock->word;
+    bool runs = (word | leader_word) >> UNION_TIME_BITS;
+    uint64_t ns = union_clock_ns(word, leader_word, runs ? process_age_ns() : 0);
     return clock->read_ns += (int64_t)((ns - clock->read_ns) << SPARE_BITS) >> SPARE_BITS;
 }
 

@@ -5,7 +5,10 @@
 
 #include "preload/state/scopes.h"
 #include "preload/support/arithmetic.h"
+#include "preload/support/hot_path.h"
 #include "preload/trace/counts.h"
+
+#include <stddef.h>
 
 enum {
     SUMS_HASH_BITS = 10
@@ -28,21 +31,25 @@ struct sums {
 /* Starts as zeros. */
 struct sums_table {
     struct sums *_Atomic newest;
+    struct sums *recent; /* the last that was found */
     struct sums *by_hash[1 << SUMS_HASH_BITS];
     struct sums discarded; /* stands in when memory runs out */
 };
 
-struct sums *sums_create(struct sums_table *table, const struct scope *scope, unsigned index,
-                         struct sums **link);
+struct sums *sums_search(struct sums_table *table, const struct scope *scope, unsigned index);
+
+/* NULL unless they are the last that were found. */
+static inline struct sums *sums_recall(const struct sums_table *table, const struct scope *scope,
+                                       unsigned index)
+{
+    struct sums *sums = table->recent;
+    return RARELY(!sums || sums->scope != scope || sums->index != index) ? NULL : sums;
+}
 
 static inline struct sums *sums_find(struct sums_table *table, const struct scope *scope,
                                      unsigned index)
 {
-    struct sums **link = &table->by_hash[mix_key((uintptr_t)scope + index, SUMS_HASH_BITS)];
-    for (; *link; link = &(*link)->same_hash)
-        if ((*link)->scope == scope && (*link)->index == index)
-            return *link;
-    return sums_create(table, scope, index, link);
+    return sums_recall(table, scope, index) ?: sums_search(table, scope, index);
 }
 
 /* The trace has it as the call's own until sums_assign has moved it. */
@@ -74,6 +81,29 @@ static inline void union_clock_step(struct union_clock *clock, int step, uint64_
             ns -= step * now_ns;
         next = (calls + step) << UNION_TIME_BITS | (ns & UNION_TIME_MASK);
     } while (!atomic_compare_exchange_weak(&clock->word, &word, next));
+}
+
+/* For how long the calls in such a word have run by now. Only the low bits are valid. */
+static inline uint64_t union_word_ns(uint64_t word, uint64_t now_ns)
+{
+    return RARELY(word >> UNION_TIME_BITS) ? word + now_ns : word;
+}
+
+/* The same for the calls of one thread, which do not overlap, without a locked instruction. They
+ * have a word of their own, whose present stands still while the first word runs. */
+static inline void union_clock_step_leader(struct union_clock *clock, int step, uint64_t now_ns)
+{
+    uint64_t uncovered_ns = now_ns - union_word_ns(clock->word, now_ns);
+    uint64_t ns = (clock->leader_word - step * uncovered_ns) & UNION_TIME_MASK;
+    atomic_store_explicit(&clock->leader_word, (uint64_t)(step > 0) << UNION_TIME_BITS | ns,
+                          memory_order_relaxed);
+}
+
+/* Only the low bits are valid. The words must have been read before the present. */
+static inline uint64_t union_clock_ns(uint64_t word, uint64_t leader_word, uint64_t now_ns)
+{
+    uint64_t covered_ns = union_word_ns(word, now_ns);
+    return covered_ns + union_word_ns(leader_word, now_ns - covered_ns);
 }
 
 /* Of all calls that are in no other. */

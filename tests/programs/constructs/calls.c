@@ -131,6 +131,16 @@ SCENARIO(idle_between)
     printf("%ld\n", milliseconds_now() - start + 1);
 }
 
+/* Of 20,000 calls from one place, only one has work, and only for its second thread. */
+SCENARIO(one_long_call_among_brief_ones)
+{
+    for (int call = 0; call < 20000; call++) {
+#pragma omp parallel num_threads(2)
+        if (call == 15000 && omp_get_thread_num() == 1)
+            sleep_milliseconds(100);
+    }
+}
+
 /* Lasts long enough for the trace to be written in several pieces. */
 SCENARIO(paced)
 {

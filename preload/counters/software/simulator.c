@@ -352,6 +352,7 @@ WITH_VECTORS static size_t pick_at_once(uint16_t *sampled, const struct access *
     __m256i most = _mm256_set1_epi32((int)(limit - 1));
     uint16_t *end = sampled;
     __m128i first = _mm_setzero_si128();
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i += 8, first = _mm_add_epi16(first, _mm_set1_epi16(8))) {
         const char *words = (const char *)&accesses[i];
         __m256i lines = _mm256_srli_epi32(every_third(words), 6) |

@@ -12,6 +12,7 @@ enum {
     RUN_LEAST_WHOLE_TRIPS = 2,
     RUN_STREAMS_MAX = BLOCK_ACCESSES_MAX / RUN_LEAST_WHOLE_TRIPS,
     MIXED_RUN_STREAMS_MAX = 32,
+    RUN_DELAYS = 1024,
     BATCH_RUNS_MAX = (BATCH_ACCESSES + BLOCK_ACCESSES_MAX) / RUN_LEAST_WHOLE_TRIPS,
 };
 
@@ -44,6 +45,8 @@ struct runs {
     int32_t clock;
     int32_t opening_end; /* the cursor at which the loop in hand starts its run */
     uint32_t bytes;      /* of the starts in use */
+    /* By the loop's counter. If all bits are set, it records as many whole trips as a block may. */
+    int8_t delays[RUN_DELAYS];
     struct run_start starts[BATCH_RUNS_MAX];
 };
 
@@ -140,4 +143,25 @@ static inline unsigned access_element_log2(uint32_t tag)
 static inline unsigned access_counter(uint32_t tag)
 {
     return tag >> ACCESS_COUNTER_SHIFT;
+}
+
+/* A run costs as much as recording so many accesses, and so many more for each stream. */
+enum {
+    RUN_COST = 32,
+    RUN_STREAM_COST = 8
+};
+
+/* Looks at one of the batch's runs. If it is too short to pay, its loop starts the next ones later,
+ * until it comes to one all the same. The first and the last may have been cut short by the batch.
+ */
+static inline void runs_adapt(struct runs *runs, const struct batch *batch, uint64_t draw)
+{
+    if (batch->run_count < 3)
+        return;
+    struct run run = batch_run(batch, 1 + draw % (batch->run_count - 2));
+    unsigned left_out = run.streams - run.recorded;
+    if (run.trips == 0)
+        return;
+    int8_t *delay = &runs->delays[access_counter(run.second->tag) % RUN_DELAYS];
+    *delay = !*delay && run.trips * left_out < RUN_COST + RUN_STREAM_COST * left_out ? -1 : 0;
 }

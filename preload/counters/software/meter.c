@@ -354,6 +354,7 @@ static void drain(struct meter *meter, const struct scope *phase)
         llc_groups_bind(&meter->simulator.hierarchy, meter->mark_ns);
         simulator_run(&meter->simulator, &batch);
         loop_profiler_add(&meter->loop_profiler, meter->region, &batch);
+        runs_adapt(&meter->runs, &batch, meter->simulated_accesses);
         meter->burst_position += count + batch.run_accesses;
         meter->simulated_accesses += count + batch.run_accesses;
         meter->spending.window_ns += account_window_time(meter, TRACE_SIMULATOR_NS);

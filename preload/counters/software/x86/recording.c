@@ -255,13 +255,6 @@ static void find_strides(const struct block *block, struct references *reference
 
 /* The code that records. */
 
-/* What starting a run costs, in accesses. A loop records as many before it starts one, so that a
- * short loop never does. More where the loop goes on recording, since the run then saves less. */
-enum {
-    RUN_COST = 20,
-    MIXED_RUN_COST = 48
-};
-
 /* Returns whether runs would save much. */
 static bool prepare_runs(struct recording *recording, const struct block *block)
 {
@@ -470,12 +463,17 @@ void emit_recording_advance(struct emitter *emitter, struct recording *recording
 uint8_t *emit_opening_check(struct emitter *emitter, const struct recording *recording,
                             uint8_t **top)
 {
-    unsigned strided = recording->streams - __builtin_popcount(recording->irregular);
-    unsigned trips = howmany(recording->irregular ? MIXED_RUN_COST : RUN_COST, strided);
-    unsigned accesses = MAX(trips, RUN_LEAST_WHOLE_TRIPS) * recording->streams;
-    EMIT(emitter, LEA, gpr(recording->scratch, 4),
-         at_gpr(recording->cursor, accesses * sizeof(struct access), 8));
-    EMIT(emitter, MOV, CONTEXT(meter.runs.opening_end), gpr(recording->scratch, 4));
+    unsigned later_trips = BLOCK_ACCESSES_MAX / recording->streams - RUN_LEAST_WHOLE_TRIPS;
+    unsigned trip_bytes = recording->streams * sizeof(struct access);
+    size_t delay =
+        offsetof(struct context, meter.runs.delays) + recording->first_counter % RUN_DELAYS;
+    struct operand end = gpr(recording->scratch, 4);
+    EMIT(emitter, MOVSX, end, context_slot(delay, 1));
+    EMIT(emitter, AND, end, immediate(later_trips * trip_bytes));
+    EMIT(emitter, LEA, end,
+         memory(ZYDIS_REGISTER_RAX + recording->cursor, ZYDIS_REGISTER_RAX + recording->scratch, 1,
+                RUN_LEAST_WHOLE_TRIPS * trip_bytes, 8));
+    EMIT(emitter, MOV, CONTEXT(meter.runs.opening_end), end);
     *top = emitter->at;
     EMIT(emitter, CMP, gpr(recording->cursor, 4), CONTEXT(meter.runs.opening_end));
     return emit_jump(emitter, CONDITION_NOT_LESS);

@@ -170,12 +170,13 @@ TEST(a_mask_that_changes_while_the_flags_are_live)
     assert_int_equal(flops(counts, TRACE_DOUBLE, TRACE_512_BITS), 4 + 1);
 }
 
+enum {
+    FRESH_BYTES = 1 << 20
+};
+
 /* The snippet gets fresh memory in rsi, and in its data 16 indices that are 512 apart. */
 static uint64_t lines_moved(struct snippet snippet)
 {
-    enum {
-        FRESH_BYTES = 1 << 20
-    };
     struct cpu_state state;
     rig_load(rig_module_page, snippet);
     rig_prepare(rig_module_page, &state);
@@ -267,9 +268,37 @@ TEST(every_trip_of_a_run_is_counted)
             struct counts counts = rig_run_translated(rig_module_page, &state, STAGE_MEASURING);
             assert_int_equal(counts.value[TRACE_L1_BYTES], 8 * trips + 8);
             assert_int_equal(state.gprs[R8], 0);
-            assert_true(made_a_run() ? trips > 8 : trips < 32);
+            assert_int_equal(made_a_run(), trips > RUN_LEAST_WHOLE_TRIPS);
         }
     }
+}
+
+/* Sweeps 96,000 fresh bytes in rows of so many words. */
+static bool rows_make_runs(uint64_t words)
+{
+    struct cpu_state state;
+    rig_prepare(rig_module_page, &state);
+    state.gprs[RSI] =
+        (uintptr_t)mmap(NULL, FRESH_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    state.gprs[R8] = words;
+    state.gprs[R9] = 12000 / words;
+    rig_new_dram_bytes();
+    made_a_run();
+    rig_run_translated(rig_module_page, &state, STAGE_MEASURING);
+    assert_int_equal(rig_new_dram_bytes(), 96000);
+    return made_a_run();
+}
+
+TEST(a_loop_makes_runs_only_while_they_are_long)
+{
+    rig_load(rig_module_page, SNIPPET("xor eax, eax; 1: mov rcx, r8; 2: mov rax, [rsi]; add rsi, "
+                                      "8; sub rcx, 1; jnz 2b; sub r9, 1; jnz 1b"));
+    assert_true(rows_make_runs(10));
+    assert_false(rows_make_runs(10));
+    assert_false(rows_make_runs(100));
+    assert_true(rows_make_runs(1000));
+    assert_true(rows_make_runs(100));
+    assert_true(rows_make_runs(100));
 }
 
 TEST(a_gather_touches_its_live_lanes)
@@ -316,6 +345,7 @@ int main(void)
         cmocka_unit_test(an_irregular_stream_beside_strided_ones_is_still_recorded),
         cmocka_unit_test(any_other_loop_is_recorded_in_full),
         cmocka_unit_test(every_trip_of_a_run_is_counted),
+        cmocka_unit_test(a_loop_makes_runs_only_while_they_are_long),
         cmocka_unit_test(a_gather_touches_its_live_lanes),
         cmocka_unit_test(loads_and_stores_count_their_bytes),
     };

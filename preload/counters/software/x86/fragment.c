@@ -281,16 +281,6 @@ static void emit_step(const struct step *step)
         emitter->in_slots &= ~instruction->written;
 }
 
-static void emit_hold_induction(void)
-{
-    struct emitter *emitter = work->emitter;
-    const struct block *block = &work->block;
-    if (emitter->held.kind != HELD_INDUCTION)
-        EMIT(emitter, SUB, counter_slot(work->counter + 2), gpr(block->induction, 8));
-    emitter->held = (struct held){HELD_INDUCTION, block->induction, work->counter + 1};
-    work->count_pending = false;
-}
-
 /* Returns the top of the loop. A counter in memory would tie its iterations to one another. */
 static uint8_t *emit_loop_entry(void)
 {
@@ -299,7 +289,8 @@ static uint8_t *emit_loop_entry(void)
     enum gpr trips = block->spare[1];
     work->count_pending = false;
     if (block->stride) {
-        emit_hold_induction();
+        EMIT(emitter, SUB, counter_slot(work->counter + 2), gpr(block->induction, 8));
+        emitter->held = (struct held){HELD_INDUCTION, block->induction, work->counter + 1};
     } else {
         emit_spill(emitter, trips);
         EMIT(emitter, MOV, gpr(trips, 8), counter_slot(work->counter));
@@ -324,8 +315,6 @@ static uint8_t *emit_block_head(void)
     const struct block *block = &work->block;
     if (work->recording.references.count == 0)
         return block->loops && work->count_pending ? emit_loop_entry() : emitter->at;
-    if (block->stride)
-        emit_hold_induction();
     emit_recording_open(emitter, &work->recording);
     uint8_t *top = emitter->at;
     uint8_t *full = emit_room_check(emitter, &work->recording, block->steps[0].flags_dead);

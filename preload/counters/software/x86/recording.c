@@ -297,8 +297,7 @@ void emit_recording_open(struct emitter *emitter, const struct recording *record
     emit_spill(emitter, recording->scratch);
     emit_spill(emitter, recording->cursor);
     EMIT(emitter, MOV, gpr(recording->cursor, 8), CONTEXT(meter.cursor));
-    if (emitter->held.kind != HELD_INDUCTION)
-        emitter->held = (struct held){HELD_CURSOR, recording->cursor, 0};
+    emitter->held = (struct held){HELD_CURSOR, recording->cursor, 0};
 }
 
 uint8_t *emit_room_check(struct emitter *emitter, const struct recording *recording,
@@ -455,8 +454,6 @@ void emit_recording_advance(struct emitter *emitter, struct recording *recording
 {
     EMIT(emitter, LEA, gpr(recording->cursor, 8),
          at_gpr(recording->cursor, recording->accesses * sizeof(struct access), 8));
-    if (emitter->held.kind != HELD_CURSOR)
-        EMIT(emitter, MOV, CONTEXT(meter.cursor), gpr(recording->cursor, 8));
     recording->done = recording->accesses = 0;
 }
 
@@ -488,10 +485,8 @@ static struct operand run_field(const struct recording *recording, size_t field)
 void emit_run_start(struct emitter *emitter, struct recording *recording)
 {
     struct operand place = gpr(recording->scratch, 4), value = gpr(recording->cursor, 4);
-    if (emitter->held.kind == HELD_CURSOR) {
-        EMIT(emitter, MOV, CONTEXT(meter.cursor), gpr(recording->cursor, 8));
-        emitter->held = (struct held){0};
-    }
+    EMIT(emitter, MOV, CONTEXT(meter.cursor), gpr(recording->cursor, 8));
+    emitter->held = (struct held){0};
     EMIT(emitter, MOV, place, CONTEXT(meter.runs.bytes));
     EMIT(emitter, MOV, run_field(recording, offsetof(struct run_start, cursor)), value);
     EMIT(emitter, MOV, value, CONTEXT(meter.runs.clock));

@@ -38,8 +38,7 @@ struct recording {
 void recording_prepare(struct recording *recording, const struct block *block,
                        unsigned first_counter, bool every_access);
 
-/* Spills the two registers and loads the cursor. If an induction register is held already, the
- * cursor is not, and is stored whenever it moves. */
+/* Spills the two registers and loads the cursor. */
 void emit_recording_open(struct emitter *emitter, const struct recording *recording);
 
 /* Returns the jump that is taken when the batch is full. */

@@ -232,6 +232,8 @@ struct service {
     struct line_request *passed;
 };
 
+/* In these two, a field gets the value that it has already. That gives the common geometries loops
+ * of their own, with constants in place of the fields. */
 INLINE size_t serve_in_role(struct serving cache, struct service job)
 {
     if (!job.snoop_filter && !job.with_victims && cache.colours == 1) {
@@ -249,8 +251,6 @@ INLINE size_t serve_in_role(struct serving cache, struct service job)
     return serve_as_victim(cache, filter, job.requests, job.count, job.passed);
 }
 
-/* Here and above, a field gets the value that it has already. That gives the common geometries
- * loops of their own, with constants in place of the fields. */
 INLINE size_t serve_sets_of(struct set_operations operations, unsigned length, struct service job)
 {
     struct serving cache = begin(operations, job.cache, length);

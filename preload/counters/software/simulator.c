@@ -310,13 +310,9 @@ static inline size_t request_access(struct simulator *simulator, size_t waiting,
 #ifdef __x86_64__
 /* An access is three words, so eight of them fill three vectors, and each lane holds each of an
  * access's words once. */
-WITH_VECTORS static inline __m256i every_third(const void *words)
-{
-    const __m256i *at = words;
-    return _mm256_blend_epi32(
-        _mm256_blend_epi32(_mm256_loadu_si256(at), _mm256_loadu_si256(at + 1), 0x92),
-        _mm256_loadu_si256(at + 2), 0x24);
-}
+#define WORDS_OF_EIGHT(a, b, c, from_b, from_c, ...)                                             \
+    _mm256_permutevar8x32_epi32(_mm256_blend_epi32(_mm256_blend_epi32(a, b, from_b), c, from_c), \
+                                _mm256_setr_epi32(__VA_ARGS__))
 
 WITH_VECTORS static inline __m256i hashes_of(__m256i lines)
 {
@@ -354,10 +350,12 @@ WITH_VECTORS static size_t pick_at_once(uint16_t *sampled, const struct access *
     __m128i first = _mm_setzero_si128();
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i += 8, first = _mm_add_epi16(first, _mm_set1_epi16(8))) {
-        const char *words = (const char *)&accesses[i];
-        __m256i lines = _mm256_srli_epi32(every_third(words), 6) |
-                        _mm256_slli_epi32(every_third(words + 4), 32 - 6);
-        lines = _mm256_permutevar8x32_epi32(lines, _mm256_setr_epi32(0, 3, 6, 1, 4, 7, 2, 5));
+        const __m256i *words = (const __m256i *)&accesses[i];
+        __m256i a = _mm256_loadu_si256(words), b = _mm256_loadu_si256(words + 1),
+                c = _mm256_loadu_si256(words + 2);
+        __m256i low = WORDS_OF_EIGHT(a, b, c, 0x92, 0x24, 0, 3, 6, 1, 4, 7, 2, 5);
+        __m256i high = WORDS_OF_EIGHT(a, b, c, 0x24, 0x49, 1, 4, 7, 2, 5, 0, 3, 6);
+        __m256i lines = _mm256_srli_epi32(low, 6) | _mm256_slli_epi32(high, 32 - 6);
         unsigned mask = at_most(hashes_of(lines), most);
         _mm_storeu_si128((__m128i *)end, _mm_add_epi16(_mm_cvtepu8_epi16(places_of(mask)), first));
         end += __builtin_popcount(mask);
@@ -502,8 +500,7 @@ static size_t pick_lines(struct simulator *simulator, unsigned streams, unsigned
     return picked;
 }
 
-/* One stream after the other: a stretch is so short beside L2 that the order in it hardly matters.
- */
+/* Stream by stream: a stretch is so short beside L2 that the order in it hardly matters. */
 static size_t request_stretch(struct simulator *simulator, size_t waiting, unsigned streams,
                               unsigned trips)
 {

@@ -2,6 +2,7 @@
 
 #include "preload/discovery.h"
 #include "preload/shared/base/array.h"
+#include "preload/support/hot_path.h"
 #include "preload/support/isolation.h"
 #include "preload/support/log.h"
 #include "preload/support/memory.h"
@@ -351,12 +352,9 @@ static void resolve(struct gomp_runtime *runtime, const void *body)
     discover_runtime(thread_num);
 }
 
-const struct gomp_runtime *gomp_runtime_for(const struct module *module, const void *code,
-                                            struct gomp_runtime *scratch)
+static SLOW_PATH const struct gomp_runtime *
+find_gomp_runtime(const struct module *module, const void *code, struct gomp_runtime *scratch)
 {
-    const struct gomp_runtime *known = binding_recall(module, BINDING_GOMP);
-    if (known)
-        return known;
     struct interruptions interruptions;
     interruptions_block(&interruptions);
     resolve(scratch, code);
@@ -369,4 +367,10 @@ const struct gomp_runtime *gomp_runtime_for(const struct module *module, const v
     }
     interruptions_restore(&interruptions);
     return kept ? kept : scratch;
+}
+
+const struct gomp_runtime *gomp_runtime_for(const struct module *module, const void *code,
+                                            struct gomp_runtime *scratch)
+{
+    return binding_recall(module, BINDING_GOMP) ?: find_gomp_runtime(module, code, scratch);
 }

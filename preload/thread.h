@@ -22,10 +22,12 @@ struct implicit_task {
     const void *waiting;    /* OMPT's name of the task that waits, or NULL */
     uint32_t index, barriers;
     uint16_t forker, depth; /* the thread that has the call, and its place there */
-    bool working;           /* a span is open */
-    bool may_only_wait;     /* in that span */
+    bool may_only_wait;     /* in its span */
     bool has_unassigned;
     bool is_initial; /* see outside.h */
+    /* A span is open. A whole word, since a copy of the task would wait for a store to part of one.
+     */
+    uintptr_t working;
 };
 
 struct call {

@@ -2,6 +2,7 @@
 """What ucprof adds to an empty region or barrier, to start-up and to memory, beside EZTrace."""
 
 import shutil
+import statistics
 
 from measure import (
     BUILD,
@@ -16,48 +17,46 @@ from measure import (
 )
 
 CALLS = 200_000
+ROUNDS = 21
+
+
+def added_microseconds(native, *others):
+    """Returns the native time, and what each of the others adds to the native run of its round.
+
+    The time between two cores of a guest changes by the second, and is mostly the same in a round.
+    """
+    rounds = [[1e6 * measure() for measure in (native, *others)] for _ in range(ROUNDS)]
+    rows = [[first, *(time - first for time in rest)] for first, *rest in rounds]
+    return [statistics.median(column) for column in zip(*rows)]
 
 
 def empty_regions(compiler, eztrace_module):
     command = [PROGRAMS / f"empty-{compiler}", CALLS]
-    native, uncounted, software, eztrace = (
-        1e6 * seconds
-        for seconds in medians(
-            lambda: printed_number(run(command)),
-            lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
-            lambda: printed_number(profiled(command)),
-            lambda: eztrace_seconds(eztrace_module, command),
-            pairs=11,
-        )
+    native, uncounted, software, eztrace = added_microseconds(
+        lambda: printed_number(run(command)),
+        lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
+        lambda: printed_number(profiled(command)),
+        lambda: eztrace_seconds(eztrace_module, command),
     )
     print(
-        f"Empty region, {compiler}: {native:.2f} us; added: no counters {uncounted - native:.2f}, "
-        f"by software {software - native:.2f}, by EZTrace {eztrace - native:.2f}"
+        f"Empty region, {compiler}: {native:.2f} us; added: no counters {uncounted:.2f}, "
+        f"by software {software:.2f}, by EZTrace {eztrace:.2f}"
     )
-    verdict(
-        "  no counters, against what EZTrace adds", (uncounted - native) / (eztrace - native), 0.25
-    )
-    verdict(
-        "  software source, against what EZTrace adds", (software - native) / (eztrace - native), 2
-    )
+    verdict("  no counters, against what EZTrace adds", uncounted / eztrace, 0.25)
+    verdict("  software source, against what EZTrace adds", software / eztrace, 2)
     profiled(command, UCPROF_COUNTERS="none")
     verdict("  trace bytes a call", next(TRACES.iterdir()).stat().st_size / CALLS, 16)
 
 
 def empty_barriers(compiler):
-    """Many short turns, since the time between two cores of a guest changes by the second."""
     command = [PROGRAMS / f"empty-{compiler}", CALLS // 2, "barriers"]
-    native, uncounted, software = (
-        1e6 * seconds
-        for seconds in medians(
-            lambda: printed_number(run(command)),
-            lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
-            lambda: printed_number(profiled(command)),
-            pairs=21,
-        )
+    native, uncounted, software = added_microseconds(
+        lambda: printed_number(run(command)),
+        lambda: printed_number(profiled(command, UCPROF_COUNTERS="none")),
+        lambda: printed_number(profiled(command)),
     )
-    print(f"Empty barrier, {compiler}: {native:.2f} us; added by software {software - native:.2f}")
-    verdict("  added without counters", uncounted - native, 0.1, " us")
+    print(f"Empty barrier, {compiler}: {native:.2f} us; added by software {software:.2f}")
+    verdict("  added without counters", uncounted, 0.1, " us")
 
 
 def eztrace_seconds(module, command):

@@ -110,7 +110,7 @@ INLINE struct serving begin(struct set_operations operations, const struct cache
 {
     return (struct serving){
         operations,         cache->lines, cache->colours, UINT64_MAX >> (64 - cache->ways),
-        cache->offset_bits, length,       cache->ways,    NULL};
+        cache->offset_bits, length,       cache->ways,    cache->lines};
 }
 
 INLINE uint32_t *set_of(const struct serving *cache, uint32_t hash)

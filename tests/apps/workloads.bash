@@ -1,6 +1,7 @@
 # Workloads of real applications, for the tests and for benchmarks. Needs BUILD.
 #
-# prepare_workload NAME makes the input in the current folder and sets two arrays:
+# prepare_workload NAME makes the input in the current folder, for two threads or WORKLOAD_THREADS,
+# and sets two arrays:
 #   WORKLOAD          the command, which can be run there any number of times
 #   WORKLOAD_OUTPUTS  the files that it writes, which like its stdout are the same on every run
 
@@ -46,7 +47,7 @@ prepare_gromacs() {
 		SOL $molecules
 	END
     gmx -quiet grompp -f water.mdp -c water.gro -p water.top -o water.tpr || return
-    WORKLOAD=(gmx -quiet mdrun -s water.tpr -ntmpi 1 -ntomp 2 -reprod)
+    WORKLOAD=(gmx -quiet mdrun -s water.tpr -ntmpi 1 -ntomp "$OMP_NUM_THREADS" -reprod)
     WORKLOAD_OUTPUTS=(confout.gro ener.edr)
 }
 
@@ -92,7 +93,7 @@ prepare_fftw() {
 # shellcheck disable=SC2034 # the caller reads both
 prepare_workload() {
     WORKLOAD=() WORKLOAD_OUTPUTS=()
-    export OMP_NUM_THREADS=2
+    export OMP_NUM_THREADS=${WORKLOAD_THREADS:-2}
     "prepare_$1" "${@:2}" >prepare.log 2>&1 && return
     cat prepare.log >&2
     return 1

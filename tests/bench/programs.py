@@ -13,10 +13,25 @@ import sys
 from collections import defaultdict, namedtuple
 from pathlib import Path
 
-from measure import BUILD, PAIRS, PROGRAMS, ROOT, peak_megabytes, profiled, regions, run
+from measure import (
+    ALONE,
+    BUILD,
+    ENVIRONMENT,
+    PAIRS,
+    PROGRAMS,
+    ROOT,
+    TRACES,
+    peak_megabytes,
+    preload,
+    profiled,
+    regions,
+    run,
+    run_abreast,
+)
 
 BENCH = ROOT / "tests/bench"
 FIGURES = ["slowdown", "seconds", "flops", "bytes", "memory"]
+UNCOUNTED_TRACES = TRACES.with_name("uncounted")
 LEAST_SHARE = 0.03
 # Below this many bytes of DRAM traffic for each byte loaded or stored, data stays in the caches.
 CACHE_RESIDENT = 0.002
@@ -47,25 +62,26 @@ def choose_programs(words):
             sys.exit(f"{word} is neither a list nor one of fit, quote, {', '.join(own)}")
 
 
-def prepare(line, scale):
+def prepare(line, options):
     """Returns the words of the command, and its environment."""
     output = run(
         ["bash", "-c", PREPARE, ROOT / "tests/apps/workloads.bash", line],
+        {**ENVIRONMENT, **ALONE, "WORKLOAD_THREADS": "1"} if options.abreast else ENVIRONMENT,
         BUILD=str(BUILD),
         BENCH=str(BENCH),
         PROGRAMS=str(PROGRAMS),
         CONDA=os.environ.get("CONDA") or str(PROGRAMS / "conda"),
-        SCALE=str(scale),
+        SCALE=str(options.scale),
     )[0]
     words, _, variables = output.rpartition("\0\0")
     environment = dict(item.split("=", 1) for item in variables.split("\0")[:-1])
     return words.split("\0"), environment
 
 
-def rows():
+def rows(traces=TRACES):
     """The regions of the last profiled run, and their phases where they have several."""
     found = {}
-    for region in regions():
+    for region in regions(traces):
         key = region["name"], region["line"], region["offset"]
         found[key] = region
         if len(region["phases"] or []) > 1:
@@ -93,12 +109,15 @@ def is_within(comparison):
 
 
 def compare_times(reports, timed):
-    """Of each row, the run with the median time against the median without counters."""
+    """Of each row, the pair of runs with the median error."""
     for key in large_keys(timed[0]):
-        own = sorted((each[key] for each in reports if key in each), key=lambda row: row["seconds"])
-        native = statistics.median_low(each[key]["seconds"] for each in timed if key in each)
-        if own:
-            yield key, compare("seconds", own[(len(own) - 1) // 2], native)
+        pairs = [
+            compare("seconds", counted[key], uncounted[key]["seconds"])
+            for counted, uncounted in zip(reports, timed)
+            if key in counted and key in uncounted
+        ]
+        if pairs:
+            yield key, sorted(pairs, key=lambda each: each.error)[(len(pairs) - 1) // 2]
 
 
 def compare_counts(figure, reports, whole):
@@ -111,20 +130,34 @@ def compare_counts(figure, reports, whole):
                 yield key, compare(figure, report[key], whole[key]["flops"])
 
 
+def run_pair(command, abreast, number, *environments):
+    """Returns their wall times. Which starts first is worth a percent, so they take turns."""
+    order = slice(None, None, -1 if number % 2 else 1)
+    if abreast:
+        return run_abreast(command, *environments[order])[order]
+    return [run(command, environment)[1] for environment in environments[order]][order]
+
+
 def measure(line, options):
     """Returns the slowdown, some words on the run, and the comparisons of each figure."""
-    command, environment = prepare(line, options.scale)
+    command, environment = prepare(line, options)
     budget = {"UCPROF_BUDGET": options.budget} if options.budget else {}
-    native, counted, reports, timed, comparisons = [], [], [], [], {}
-    for _ in range(options.pairs):
+    walls, reports, timed, comparisons = [], [], [], {}
+
+    def counting():
+        return {**environment, **preload(TRACES), **budget}
+
+    for number in range(options.pairs):
         if "slowdown" in options.figures:
-            native.append(run(command, environment)[1])
-        counted.append(profiled(command, environment, **budget)[1])
+            walls.append(run_pair(command, options.abreast, number, environment, counting()))
+        if "seconds" in options.figures:
+            timing = {**environment, **preload(UNCOUNTED_TRACES), "UCPROF_COUNTERS": "none"}
+            run_pair(command, options.abreast, number, timing, counting())
+            timed.append(rows(UNCOUNTED_TRACES))
+        elif not walls:
+            run(command, counting())
         if options.figures != ["slowdown"]:
             reports.append(rows())
-        if "seconds" in options.figures:
-            profiled(command, environment, UCPROF_COUNTERS="none")
-            timed.append(rows())
     if timed:
         comparisons["seconds"] = list(compare_times(reports, timed))
     if "bytes" in options.figures or (budget and "flops" in options.figures):
@@ -133,8 +166,11 @@ def measure(line, options):
         whole = rows()
         for figure in ["dram"] * ("bytes" in options.figures) + ["flops"] * bool(budget):
             comparisons[figure] = list(compare_counts(figure, reports, whole))
-    slowdown = statistics.median(b / a for a, b in zip(native, counted)) if native else None
-    words = f"{statistics.median(native):.1f} s natively, slowdown {slowdown:.3f}" if native else ""
+    slowdown, words = None, ""
+    if walls:
+        slowdown = statistics.median(counted / native for native, counted in walls)
+        seconds = statistics.median(native for native, _ in walls)
+        words = f"{seconds:.1f} s natively, slowdown {slowdown:.3f}"
     if "memory" in options.figures:
         added = peak_megabytes(profiled, command, environment, **budget)
         words += f" {added - peak_megabytes(run, command, environment):.0f} MB added"
@@ -183,6 +219,11 @@ def parse_options():
         type=lambda text: text.split(","),
         default=FIGURES,
         help=f"some of {','.join(FIGURES)}; bytes takes a run under UCPROF_SAMPLING=sets",
+    )
+    parser.add_argument(
+        "--abreast",
+        action="store_true",
+        help="one thread, with both runs of a pair at once: far steadier on a shared host",
     )
     parser.add_argument("--rows", action="store_true", help="print every row")
     options = parser.parse_args()

@@ -88,6 +88,7 @@ enum {
     /* For an instruction. Any more is spent waiting or in the kernel, and no cost of a window. */
     RECORDING_MOST_NS = 1,
     MARKS_AT_ONCE = 64,
+    BATCHES_FOR_A_HARVEST = 16,
 };
 
 /* A thread is taken to come back soon after so many brief passes in a row, and so long. */
@@ -342,23 +343,29 @@ static unsigned assign_pass(struct meter *meter, const struct scope *phase)
     return key;
 }
 
+static void simulate_batch(struct meter *meter)
+{
+    size_t count = (meter->cursor - empty_cursor) / sizeof(struct access);
+    if (count == 0)
+        return;
+    struct batch batch = {meter->accesses, count, meter->runs.starts,
+                          meter->runs.bytes / sizeof(struct run_start), meter->runs.clock};
+    meter->runs.bytes = meter->runs.clock = 0;
+    meter->cursor = empty_cursor;
+    llc_groups_bind(&meter->simulator.hierarchy, meter->mark_ns);
+    simulator_run(&meter->simulator, &batch);
+    loop_profiler_add(&meter->loop_profiler, meter->region, &batch);
+    runs_adapt(&meter->runs, &batch, meter->simulated_accesses);
+    meter->burst_position += count + batch.run_accesses;
+    meter->simulated_accesses += count + batch.run_accesses;
+    meter->spending.window_ns += account_window_time(meter, TRACE_SIMULATOR_NS);
+}
+
 /* The phase is NULL unless the pass is over. */
 static void drain(struct meter *meter, const struct scope *phase)
 {
-    size_t count = (meter->cursor - empty_cursor) / sizeof(struct access);
-    if (count) {
-        struct batch batch = {meter->accesses, count, meter->runs.starts,
-                              meter->runs.bytes / sizeof(struct run_start), meter->runs.clock};
-        meter->runs.bytes = meter->runs.clock = 0;
-        meter->cursor = empty_cursor;
-        llc_groups_bind(&meter->simulator.hierarchy, meter->mark_ns);
-        simulator_run(&meter->simulator, &batch);
-        loop_profiler_add(&meter->loop_profiler, meter->region, &batch);
-        runs_adapt(&meter->runs, &batch, meter->simulated_accesses);
-        meter->burst_position += count + batch.run_accesses;
-        meter->simulated_accesses += count + batch.run_accesses;
-        meter->spending.window_ns += account_window_time(meter, TRACE_SIMULATOR_NS);
-    }
+    simulate_batch(meter);
+    meter->batches_since_harvest = 0;
     harvest(meter);
     account_load(meter);
     if (phase)
@@ -469,13 +476,24 @@ static bool must_leave(const struct meter *meter)
            budget_is_overdrawn(&meter->spending, comes_back_soon(meter), meter->mark_ns);
 }
 
+/* A harvest goes through every block that has run, so it waits while the counts mean the same. */
+static bool can_put_harvest_off(struct meter *meter)
+{
+    return ++meter->batches_since_harvest < BATCHES_FOR_A_HARVEST &&
+           meter->simulator.stage[BY_BURST] == burst_stage(meter);
+}
+
 void meter_pause(struct meter *meter)
 {
     account_program_time(meter);
     meter->wants_checkpoint |= meter->pass->is_slice && must_leave(meter);
-    if (meter->cursor < 0 && meter->runs.clock < BATCH_RUN_ACCESSES &&
-        meter->simulator.stage[BY_WINDOW] == meters_stage && meter->recalls == meters_recalls)
-        return;
+    if (meter->simulator.stage[BY_WINDOW] == meters_stage && meter->recalls == meters_recalls) {
+        if (meter->cursor < 0 && meter->runs.clock < BATCH_RUN_ACCESSES)
+            return;
+        simulate_batch(meter);
+        if (can_put_harvest_off(meter))
+            return;
+    }
     drain(meter, NULL);
     meter_follow_window(meter);
     meter->wants_checkpoint |= meter->mark_ns - meter->checkpoint_ns >= LONG_SPAN_NS;

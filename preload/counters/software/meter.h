@@ -66,6 +66,7 @@ struct meter {
     bool must_leave; /* translated code for the rest of the pass, since the budget is spent */
     /* Since the last harvest. The time is that outside windows. */
     struct counting_load load;
+    unsigned batches_since_harvest;
     uint64_t burst_position; /* accesses since L1's last burst began */
     uint64_t simulated_accesses;
     struct meter *older;

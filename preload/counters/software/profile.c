@@ -487,12 +487,53 @@ static void write_traffic(unsigned id)
 /* Aiming windows. */
 
 enum {
-    TARGET_TAKEN = UINT8_MAX
+    TARGET_TAKEN = UINT8_MAX,
+    RARE_ONE_IN = 8, /* a round need not wait for this part of the targets' accesses */
 };
 
 /* For each scope: 0, the class most in doubt plus 1, or that it has had its turn. */
 static _Atomic uint8_t targets[TRACE_SCOPES_MAX];
 static atomic_uint target_count;
+
+/* The targets that have passes to wait for. One that is read as it changes only misjudges a round.
+ */
+static struct awaited {
+    atomic_uint count;
+    struct {
+        atomic_uint stratum;
+        _Atomic uint64_t accesses;
+    } targets[TARGET_ONE_IN_ALL];
+} awaited;
+
+/* For each scope: the last stage that a whole pass was in, and the classes of those passes. */
+static struct recorded_passes {
+    atomic_uint stage, classes;
+} recorded_passes[TRACE_SCOPES_MAX];
+
+void profile_note_run(unsigned stratum, unsigned stage)
+{
+    struct recorded_passes *passes = &recorded_passes[stratum_scope(stratum)];
+    unsigned class_bit = 1U << stratum_class(stratum);
+    if (passes->stage != stage) {
+        passes->classes = class_bit;
+        passes->stage = stage;
+    } else if (!(passes->classes & class_bit)) {
+        passes->classes |= class_bit;
+    }
+}
+
+bool profile_awaits_targets(unsigned stage)
+{
+    uint64_t all = 0, missing = 0;
+    for (unsigned i = 0; i < awaited.count; i++) {
+        unsigned stratum = awaited.targets[i].stratum;
+        const struct recorded_passes *passes = &recorded_passes[stratum_scope(stratum)];
+        all += awaited.targets[i].accesses;
+        if (passes->stage != stage || !(passes->classes >> stratum_class(stratum) & 1))
+            missing += awaited.targets[i].accesses;
+    }
+    return missing > all / RARE_ONE_IN;
+}
 
 static void set_target(unsigned stratum, bool wanted)
 {
@@ -527,6 +568,7 @@ static bool is_uncertain(const struct scope_traffic *traffic)
 static void choose_targets(unsigned scopes)
 {
     uint64_t all = 0, now_ns = clock_now_ns();
+    unsigned count = 0;
     for (unsigned id = 0; id < scopes; id++)
         all += work->scopes[id].concluded.accesses;
     for (unsigned id = 0; id < scopes; id++) {
@@ -535,10 +577,16 @@ static void choose_targets(unsigned scopes)
         if (accesses != scope->earlier_accesses)
             scope->ran_ns = now_ns;
         scope->earlier_accesses = accesses;
-        set_target(stratum_key(id, scope->doubtful_class), now_ns - scope->ran_ns < NS_PER_SECOND &&
-                                                               accesses > all / TARGET_ONE_IN_ALL &&
-                                                               is_uncertain(&scope->concluded));
+        unsigned stratum = stratum_key(id, scope->doubtful_class);
+        bool is_target = now_ns - scope->ran_ns < NS_PER_SECOND &&
+                         accesses > all / TARGET_ONE_IN_ALL && is_uncertain(&scope->concluded);
+        set_target(stratum, is_target);
+        if (is_target && scope->doubtful_class != CLASS_CUT) {
+            awaited.targets[count].stratum = stratum;
+            awaited.targets[count++].accesses = accesses;
+        }
     }
+    awaited.count = count;
 }
 
 static void conclude_region(struct region_sum *region, bool in_detail)

@@ -17,3 +17,8 @@ void profile_forget_written(void);
  * and so has it served until the next. */
 bool profile_has_targets(void);
 bool profile_take_target(unsigned stratum);
+
+/* A pass has been recorded from its start to its end in the stage with this number. The second
+ * tells whether a good part of the targets' work has not. Any thread may call them. */
+void profile_note_run(unsigned stratum, unsigned stage);
+bool profile_awaits_targets(unsigned stage);

@@ -16,6 +16,8 @@ static const uint64_t check_interval_ns = 2 * NS_PER_MS;
 /* How long a window that is due waits for uncertain work to begin. */
 static const uint64_t aiming_ns = 100 * NS_PER_MS;
 static const uint64_t mature_age_ns = 20 * NS_PER_SECOND;
+/* The cost of a window that waits for rounds: enough for most programs, and too much for any. */
+static const uint64_t ample_ns = 250 * NS_PER_MS, dearest_ns = 2 * NS_PER_SECOND;
 
 enum {
     /* Gaps, in multiples of what the window before has cost. */
@@ -38,6 +40,7 @@ enum {
 static void enter(struct schedule *schedule, enum stage stage, struct moment now, uint64_t accesses)
 {
     schedule->stage = stage;
+    schedule->stages++;
     schedule->stage_start = schedule->last_check = schedule->halfway = now;
     schedule->least_accesses = now.work.accesses + MAX(accesses, LEAST_STAGE_ACCESSES);
     schedule->next_check_ns = now.ns + shortest_stage_ns;
@@ -53,6 +56,30 @@ static bool outgrows_llc(const struct schedule *schedule, struct moment now)
            (schedule->turned_over_ns >= early_ns || schedule->quiet_windows < LEAST_QUIET_WINDOWS);
 }
 
+/* What a window that starts now could cost. */
+static uint64_t affordable_ns(const struct schedule *schedule, struct moment now)
+{
+    const struct allowance *allowance = &schedule->allowance;
+    if (allowance->is_of_budget)
+        return schedule->funds.spare_ns;
+    uint64_t age_ns = now.ns - MIN(now.ns, schedule->born_ns);
+    uint64_t ns = allowance->first_ns + allowance->overdraft_ns +
+                  in_proportion(age_ns + MIN(age_ns, allowance->youth_ns), allowance->ns_per_second,
+                                NS_PER_SECOND);
+    return ns - MIN(ns, now.work.window_ns);
+}
+
+static bool is_barred(const struct schedule *schedule)
+{
+    bool is_planned = schedule->stage != STAGE_SKIPPING && !schedule->was_asked_for;
+    return is_planned ? schedule->funds.are_spent : schedule->funds.bar_brief;
+}
+
+static bool can_afford_window(const struct schedule *schedule, struct moment now)
+{
+    return !is_barred(schedule) && affordable_ns(schedule, now) > schedule->needed_ns;
+}
+
 static void open_window(struct schedule *schedule, struct moment now, bool was_asked_for)
 {
     schedule->windows++;
@@ -62,6 +89,8 @@ static void open_window(struct schedule *schedule, struct moment now, bool was_a
         schedule->turned_over_fill_bytes = now.work.fill_bytes;
     schedule->window_start = now;
     schedule->was_asked_for = was_asked_for;
+    schedule->was_cut_short = false;
+    schedule->limit_ns = MIN(affordable_ns(schedule, now), MAX(2 * schedule->needed_ns, ample_ns));
     enter(schedule, STAGE_WARMING, now, 0);
 }
 
@@ -87,10 +116,14 @@ static bool is_overdrawn(const struct schedule *schedule, struct moment now)
 
 void schedule_ask(struct schedule *schedule, enum window_reason reason, struct moment now)
 {
-    if (schedule->is_barred)
+    if (is_barred(schedule))
         return;
     if (schedule->stage == STAGE_SKIPPING) {
-        open_window(schedule, now, reason != FOR_UNCERTAIN);
+        /* A budget that has saved enough spends it on rounds, which meet unseen work too. */
+        bool can_wait = reason == FOR_UNCERTAIN ||
+                        (reason == FOR_UNSEEN && schedule->funds.spare_ns > schedule->needed_ns);
+        if (!can_wait || can_afford_window(schedule, now))
+            open_window(schedule, now, !can_wait);
     } else if (reason == FOR_FIRST_CALL) {
         schedule->was_asked_for = true;
         enter(schedule, STAGE_WARMING, now, 0);
@@ -178,6 +211,8 @@ static void close_window(struct schedule *schedule, struct moment now)
     schedule->quiet_windows +=
         schedule->stage == STAGE_MEASURING && is_quiet_since(schedule->stage_start, now);
     uint64_t cost_ns = now.work.window_ns - start.work.window_ns;
+    if (!schedule->was_asked_for)
+        schedule->needed_ns = MIN(schedule->was_cut_short ? 2 * cost_ns : cost_ns, dearest_ns);
     uint64_t earliest_ns = MAX(paid_for_ns(schedule, now, 0), 2 * now.ns - start.ns);
     uint64_t certain_gap_ns =
         with_age(schedule, YOUNG_CERTAIN_GAP * cost_ns, MATURE_CERTAIN_GAP * cost_ns, now);
@@ -193,10 +228,33 @@ static void advance_gap(struct schedule *schedule, struct moment now)
 {
     uint64_t aimed_ns = schedule->ready_ns + (schedule->allowance.grid_ns ? 0 : aiming_ns);
     uint64_t end_ns = schedule->is_uncertain ? aimed_ns : schedule->certain_ready_ns;
-    if (now.ns >= end_ns && !schedule->is_barred)
+    if (now.ns >= end_ns && can_afford_window(schedule, now))
         open_window(schedule, now, false);
     else
         schedule->next_check_ns = now.ns < end_ns ? end_ns : now.ns + aiming_ns;
+}
+
+/* Warming may take half of what the window can afford. A program that has fallen idle is not waited
+ * for. */
+static bool awaits_round(struct schedule *schedule, struct moment now)
+{
+    bool is_warming = schedule->stage == STAGE_WARMING;
+    if (schedule->was_asked_for || !schedule->is_in_round || (is_warming && schedule->is_primed) ||
+        now.ns - schedule->stage_start.ns >= longest_stage_ns + schedule->limit_ns)
+        return false;
+    uint64_t cost_ns = now.work.window_ns - schedule->window_start.work.window_ns;
+    bool has_run_out = is_barred(schedule) || cost_ns >= schedule->limit_ns / (is_warming ? 2 : 1);
+    schedule->was_cut_short |= has_run_out;
+    return !has_run_out;
+}
+
+/* A program that is idle or serial is checked less and less often. */
+static void check_later(struct schedule *schedule, struct moment now)
+{
+    uint64_t stage_ns = now.ns - schedule->stage_start.ns;
+    schedule->next_check_ns = now.ns + MAX(check_interval_ns, stage_ns / 8);
+    if (accesses_since(schedule->last_check, now) >= LEAST_CHECK_ACCESSES)
+        schedule->last_check = now;
 }
 
 static void advance_window(struct schedule *schedule, struct moment now)
@@ -212,20 +270,20 @@ static void advance_window(struct schedule *schedule, struct moment now)
                     accesses_since(schedule->halfway, now) >= LEAST_CHECK_ACCESSES;
     bool gives_up = overdue || accesses >= MAX(patience(schedule, now), LEAST_STAGE_ACCESSES);
     watch_llc(schedule, now);
-    if (is_warming && !schedule->is_barred && (gives_up || is_warm(schedule, now))) {
+    if (awaits_round(schedule, now)) {
+        check_later(schedule, now);
+    } else if (is_warming && !is_barred(schedule) &&
+               (gives_up || schedule->was_cut_short || is_warm(schedule, now))) {
         uint64_t length = schedule->is_primed ? accesses : accesses / 2;
         enter(schedule, STAGE_MEASURING, now,
               MAX(must_save ? accesses / 8 : length, BRIEF_ACCESSES));
-    } else if (is_brief && !schedule->is_barred && misses_are_dying_out(schedule, now)) {
+    } else if (is_brief && !is_barred(schedule) && misses_are_dying_out(schedule, now)) {
         enter(schedule, STAGE_MEASURING, now, accesses / 4);
-    } else if (schedule->is_barred || overdue || is_brief || (has_enough && !is_warming)) {
+    } else if (is_barred(schedule) || overdue || is_brief || (has_enough && !is_warming)) {
         close_window(schedule, now);
         advance_gap(schedule, now);
     } else {
-        /* A program that is idle or serial is checked less and less often. */
-        schedule->next_check_ns = now.ns + MAX(check_interval_ns, stage_ns / 8);
-        if (accesses_since(schedule->last_check, now) >= LEAST_CHECK_ACCESSES)
-            schedule->last_check = now;
+        check_later(schedule, now);
     }
 }
 
@@ -239,18 +297,20 @@ void schedule_advance(struct schedule *schedule, struct moment now)
 
 /* The budget. */
 
-/* The budget for so much of the run is there from the start, since all code is new then. */
-static const uint64_t advance_ns = 4 * NS_PER_SECOND;
+/* The budget is for a run of at least so long, and the part for that comes in advance: at first
+ * because all code is new, and then for one window that is long enough. */
+static const uint64_t shortest_run_ns = 20 * NS_PER_SECOND, advance_ns = 6 * NS_PER_SECOND;
 static const uint64_t shortest_burst_ns = 8 * NS_PER_MS;
 
 enum {
-    /* Of the budget. The rest is for the advance, the hooks, and what the model of the cost misses.
-     */
-    SPENT_PERCENT = 60,
-    WINDOWS_PERCENT = 35,
-    COUNTING_PERCENT = 20,
-    /* With the start-up in view, the advance comes so many times faster than the run goes. */
-    ADVANCE_PACE = 2,
+    /* Of the budget. The rest is for the hooks, the samples, the trace, and what the model of the
+     * cost misses. */
+    SPENT_PERCENT = 70,
+    WINDOWS_PERCENT = 50,
+    COUNTING_PERCENT = 12,
+    BRIEF_WINDOWS_PERCENT = 10, /* of the advance */
+    /* The rest of the advance comes so many times faster than the run goes. */
+    ADVANCE_PACE = 4,
     /* Code that is moved can run slower, however little is added to it. */
     LEAST_COST_PERCENT = 2,
     COST_SAFETY = 2, /* times the modelled cost, which is as far as its margin goes */
@@ -290,9 +350,13 @@ int budget_open(uint64_t ns_per_second, bool sees_start_up, uint64_t now_ns)
 
 struct allowance budget_for_windows(void)
 {
-    return (struct allowance){budget_for(advance_ns, WINDOWS_PERCENT),
-                              budget_for(advance_ns, WINDOWS_PERCENT),
-                              MAX(1, budget_for(NS_PER_SECOND, WINDOWS_PERCENT)), 0, 0};
+    return (struct allowance){
+        .first_ns = budget_for(advance_ns, BRIEF_WINDOWS_PERCENT),
+        .overdraft_ns = budget_for(advance_ns, BRIEF_WINDOWS_PERCENT),
+        .ns_per_second = MAX(1, budget_for(NS_PER_SECOND, WINDOWS_PERCENT)),
+        .youth_ns = shortest_run_ns,
+        .is_of_budget = true,
+    };
 }
 
 static uint64_t counting_cost_ns(const struct spending *spending)
@@ -305,14 +369,40 @@ uint64_t spending_total_ns(const struct spending *spending)
     return spending->window_ns + spending->translating_ns + counting_cost_ns(spending);
 }
 
-static uint64_t allowed_ns(uint64_t now_ns)
+static uint64_t age_of_budget_ns(uint64_t now_ns)
 {
-    uint64_t age_ns = now_ns - MIN(now_ns, budget.born_ns);
-    return budget_for(MIN(advance_ns, budget.first_advance_ns + ADVANCE_PACE * age_ns), 100) +
-           budget_for(age_ns, SPENT_PERCENT);
+    return now_ns - MIN(now_ns, budget.born_ns);
 }
 
-bool budget_review(const struct spending *spending, bool in_window, uint64_t now_ns)
+/* The length of the run whose budget may have been spent by now. */
+static uint64_t horizon_ns(uint64_t now_ns)
+{
+    uint64_t age_ns = age_of_budget_ns(now_ns);
+    return MAX(age_ns, MIN(shortest_run_ns, budget.first_advance_ns + ADVANCE_PACE * age_ns));
+}
+
+static uint64_t allowed_ns(uint64_t now_ns)
+{
+    return budget_for(horizon_ns(now_ns), SPENT_PERCENT);
+}
+
+/* Windows leave what the bursts need up to the horizon. While the advance comes in, they do not
+ * fritter it away on brief ones. */
+static struct window_funds funds_for_windows(const struct spending *spending, uint64_t now_ns)
+{
+    uint64_t ahead_ns = horizon_ns(now_ns) - age_of_budget_ns(now_ns);
+    uint64_t kept_ns = spending_total_ns(spending) + budget_for(ahead_ns, COUNTING_PERCENT);
+    uint64_t in_hand_ns = allowed_ns(now_ns) - MIN(kept_ns, allowed_ns(now_ns));
+    uint64_t brief_ns = budget_for(advance_ns, BRIEF_WINDOWS_PERCENT);
+    bool is_saving = horizon_ns(now_ns) < shortest_run_ns && in_hand_ns < ample_ns;
+    return (struct window_funds){
+        .spare_ns = is_saving ? 0 : in_hand_ns,
+        .are_spent = in_hand_ns == 0,
+        .bar_brief = in_hand_ns < brief_ns || (is_saving && spending->window_ns > brief_ns),
+    };
+}
+
+struct window_funds budget_review(const struct spending *spending, uint64_t now_ns)
 {
     uint64_t cost_ns = counting_cost_ns(spending);
     uint64_t duty =
@@ -320,25 +410,22 @@ bool budget_review(const struct spending *spending, bool in_window, uint64_t now
     /* Until a burst has been counted, the cost is that of booking the windows, and tells nothing.
      */
     budget.duty = spending->counted_ns >= shortest_burst_ns ? MIN(duty, MOST_DUTY) : MOST_DUTY;
-    uint64_t spent_ns = spending_total_ns(spending);
-    budget.is_spent = spent_ns > allowed_ns(now_ns);
-    return spent_ns + (in_window ? 0 : budget_for(advance_ns, WINDOWS_PERCENT)) >
-           allowed_ns(now_ns);
+    budget.is_spent = spending_total_ns(spending) > allowed_ns(now_ns);
+    return funds_for_windows(spending, now_ns);
 }
 
 bool budget_is_overdrawn(const struct spending *spending, bool comes_back, uint64_t now_ns)
 {
     if (comes_back)
         return spending_total_ns(spending) >
-               allowed_ns(now_ns) + budget_for(budget.first_advance_ns, 50);
+               allowed_ns(now_ns) + budget_for(budget.first_advance_ns, SPENT_PERCENT / 2);
     return counting_cost_ns(spending) / COST_SAFETY >
-           budget_for(advance_ns + now_ns - MIN(now_ns, budget.born_ns), 100);
+           budget_for(advance_ns, SPENT_PERCENT) + budget_for(age_of_budget_ns(now_ns), 100);
 }
 
 static unsigned period_log2(uint64_t now_ns)
 {
-    uint64_t age_ns = now_ns - MIN(now_ns, budget.born_ns);
-    unsigned log2 = 63 - __builtin_clzll(age_ns / PERIODS_IN_AGE | 1);
+    unsigned log2 = 63 - __builtin_clzll(age_of_budget_ns(now_ns) / PERIODS_IN_AGE | 1);
     return MIN(MAX(log2, (unsigned)SHORTEST_PERIOD_LOG2), (unsigned)LONGEST_PERIOD_LOG2);
 }
 

@@ -5,7 +5,11 @@
  * that windows cost the program is held to an allowance, which grows with the run: the next one
  * waits until the last is paid for. While all traffic is certain, it waits much longer. Work that
  * has never been seen need not wait, but once the allowance is overdrawn it gets only a brief
- * window, which does not finish warming. */
+ * window, which does not finish warming.
+ *
+ * A program goes round, and what a pass finds in the cache was left there in the round before. So a
+ * window for uncertain traffic warms for a whole round of that work, unless the LLC turns over
+ * sooner, and measures for another. If it cannot afford that, the next one saves up for more. */
 #pragma once
 
 #include <stdbool.h>
@@ -36,6 +40,7 @@ struct allowance {
     /* If not 0, windows that can wait start on multiples of this, as those of the other ranks do.
      * A rank that records holds up all that wait for it. */
     uint64_t grid_ns;
+    bool is_of_budget; /* which then decides how long a window may wait for a round */
 };
 
 /* Why work that is about to begin wants a window. */
@@ -45,9 +50,16 @@ enum window_reason {
     FOR_UNCERTAIN,
 };
 
+/* What a budget has for windows. All zeros without one. */
+struct window_funds {
+    uint64_t spare_ns; /* for one that could wait */
+    bool are_spent;
+    bool bar_brief; /* there is too little for a new one, and for one that was asked for */
+};
+
 struct schedule {
     enum stage stage;
-    unsigned windows; /* so far */
+    unsigned windows, stages; /* so far */
     uint64_t next_check_ns;
     uint64_t ready_ns; /* in a gap: from then on, uncertain work may start the next window */
     bool llc_outdated; /* what the last window left there would mislead the next */
@@ -55,10 +67,14 @@ struct schedule {
 
     /* Set by the caller. */
     bool is_uncertain; /* some traffic that matters */
-    bool is_barred;    /* a budget is spent */
+    bool is_in_round;  /* much of that has not been run in this stage */
+    struct window_funds funds;
 
     struct allowance allowance;
     bool was_asked_for;
+    uint64_t limit_ns;  /* what this window may cost, where it waits for a round */
+    uint64_t needed_ns; /* what the next is likely to cost */
+    bool was_cut_short;
     /* When the LLC last turned over, within a window or over several; else 0. */
     uint64_t turned_over_ns, turned_over_fill_bytes;
     unsigned quiet_windows; /* since then: those that measured next to no misses */
@@ -90,9 +106,8 @@ int budget_open(uint64_t ns_per_second, bool sees_start_up, uint64_t now_ns);
 
 struct allowance budget_for_windows(void);
 
-/* Sets the pace from the thread that has spent most. Returns whether there is nothing left for
- * windows. A new one needs some in hand, or it would end before the model is warm. */
-bool budget_review(const struct spending *spending, bool in_window, uint64_t now_ns);
+/* Sets the pace from the thread that has spent most. */
+struct window_funds budget_review(const struct spending *spending, uint64_t now_ns);
 
 /* Whether to count a pass that begins now. The threads of a team get one answer, unless it changes
  * just as they start. */

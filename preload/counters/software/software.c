@@ -80,6 +80,7 @@ static struct schedule schedule;
 static bool stays_open;
 
 static _Atomic uint64_t ready_ns; /* from then on, a target may open a window */
+static atomic_uint stage_number;
 
 static void window_open(bool for_ever, struct allowance allowance)
 {
@@ -105,6 +106,8 @@ static void follow_schedule(void)
     ready_ns = recording ? 0 : schedule.ready_ns;
     if (meters_are_primed != schedule.is_primed)
         meters_are_primed = schedule.is_primed;
+    if (stage_number != schedule.stages)
+        stage_number = schedule.stages;
     if (meters_stage != schedule.stage)
         meters_stage = schedule.stage;
     if (recording != was_recording)
@@ -152,13 +155,14 @@ static void window_recall(void)
 }
 
 /* Returns when to call it again. */
-static uint64_t window_tick(struct model_work work, bool is_barred)
+static uint64_t window_tick(struct model_work work, struct window_funds funds)
 {
     if (stays_open)
         return UINT64_MAX;
     pthread_mutex_lock(&lock);
     schedule.is_uncertain = profile_has_targets();
-    schedule.is_barred = is_barred;
+    schedule.is_in_round = profile_awaits_targets(schedule.stages);
+    schedule.funds = funds;
     schedule_advance(&schedule, moment_of(work));
     follow_schedule();
     uint64_t next_ns = schedule.next_check_ns;
@@ -322,8 +326,10 @@ static void aim_window(struct meter *meter, uint64_t now_ns)
 
 static void software_start(void *state, const struct scope *call, uint64_t now_ns)
 {
-    meter_start(state, call, now_ns);
-    aim_window(state, now_ns);
+    struct meter *meter = state;
+    meter_start(meter, call, now_ns);
+    aim_window(meter, now_ns);
+    meter->pass->first_stage = meter->pass->first_stage ?: stage_number;
     translator_start(state);
 }
 
@@ -350,7 +356,11 @@ static bool software_can_stop(void *state)
 
 static void software_book(void *state, const struct scope *phase)
 {
-    meter_book(state, phase);
+    struct meter *meter = state;
+    unsigned first_stage = meter->pass->first_stage;
+    meter_book(meter, phase);
+    if (phase && meter_is_recording(meter) && first_stage == stage_number)
+        profile_note_run(meter->simulator.scope, first_stage);
 }
 
 static void software_first_call(uint64_t now_ns)
@@ -386,19 +396,20 @@ static uint64_t recall_long_spans(uint64_t now_ns)
     return now_ns + longest_silence_ns;
 }
 
-static bool budget_bars_windows(uint64_t now_ns)
+static struct window_funds review_budget(uint64_t now_ns)
 {
+    if (!settings.budget_ns_per_second)
+        return (struct window_funds){0};
     struct spending most = {0};
     for (const struct meter *meter = newest_meter; meter; meter = meter->older)
         if (spending_total_ns(&meter->spending) > spending_total_ns(&most))
             most = meter->spending;
-    return budget_review(&most, meters_stage != STAGE_SKIPPING, now_ns);
+    return budget_review(&most, now_ns);
 }
 
 static uint64_t software_tick(uint64_t now_ns)
 {
-    uint64_t check_ns =
-        window_tick(model_work(), settings.budget_ns_per_second && budget_bars_windows(now_ns));
+    uint64_t check_ns = window_tick(model_work(), review_budget(now_ns));
     uint64_t recall_ns = recall_long_spans(now_ns);
     return MIN(check_ns, recall_ns);
 }

@@ -66,6 +66,7 @@ struct pass {
     struct pass_work work;
     uint64_t ns, absent_ns; /* the second is the part in which it did not run in user mode */
     unsigned group;
+    unsigned first_stage;                        /* the number of the schedule's, when it began */
     uint64_t start_age_ns, waited_ns, length_ns; /* the last is without the waits in it */
     uint64_t translating_ns;
     bool is_slice; /* outside regions, under a budget */

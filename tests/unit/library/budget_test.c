@@ -174,7 +174,7 @@ static double lost_share(double cost)
     assert_int_equal(budget_open(20 * NS_PER_MS, false, start_ns), 0);
     for (uint64_t now_ns = start_ns; now_ns < start_ns + length_ns; now_ns += pass_ns) {
         if (now_ns % (100 * NS_PER_MS) == 0)
-            budget_review(&spending, false, now_ns);
+            budget_review(&spending, now_ns);
         if (budget_draw(0, false, now_ns)) {
             spending.counted_ns += pass_ns;
             spending.counting_ns += (uint64_t)(cost / (1 + cost) * (double)pass_ns);
@@ -190,10 +190,23 @@ TEST(a_budget_is_kept_and_used_whatever_counting_costs)
     assert_between(lost_share(5), 0.001, 0.01);
 }
 
+TEST(the_advance_is_saved_for_one_long_window_and_stays_within_the_budget_for_twenty_seconds)
+{
+    assert_int_equal(budget_open(20 * NS_PER_MS, false, 0), 0);
+    const struct spending start_up = {.window_ns = 15 * NS_PER_MS};
+    struct window_funds funds = budget_review(&start_up, NS_PER_SECOND);
+    assert_true(funds.bar_brief && funds.spare_ns == 0);
+    for (uint64_t seconds = 4; seconds <= 20; seconds++) {
+        funds = budget_review(&start_up, seconds * NS_PER_SECOND);
+        assert_false(funds.bar_brief);
+        assert_in_range(funds.spare_ns / NS_PER_MS, 200, 300);
+    }
+}
+
 TEST(bursts_come_although_all_counting_so_far_was_in_windows)
 {
     assert_int_equal(budget_open(20 * NS_PER_MS, false, 0), 0);
-    budget_review(&(struct spending){.window_ns = NS_PER_MS, .counting_ns = 1000}, false, 0);
+    budget_review(&(struct spending){.window_ns = NS_PER_MS, .counting_ns = 1000}, 0);
     unsigned counted = 0;
     for (uint64_t now_ns = 0; now_ns < NS_PER_SECOND; now_ns += NS_PER_MS)
         counted += budget_draw(0, false, now_ns);
@@ -215,6 +228,8 @@ int main(void)
         cmocka_unit_test(the_rest_of_a_cut_pass_is_scaled_only_beside_whole_ones_of_its_length),
         cmocka_unit_test(
             a_thread_that_may_not_come_back_does_not_leave_for_the_cost_of_translating),
+        cmocka_unit_test(
+            the_advance_is_saved_for_one_long_window_and_stays_within_the_budget_for_twenty_seconds),
         cmocka_unit_test(bursts_come_although_all_counting_so_far_was_in_windows),
         cmocka_unit_test(slices_that_were_long_off_the_cpu_widen_the_margin),
         cmocka_unit_test(slices_that_were_counted_only_in_windows_are_not_scaled),

@@ -6,6 +6,7 @@
 #include "tests/unit/test.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     MILLION = 1000000,
@@ -13,7 +14,8 @@ enum {
     ACCESSES_PER_MS = 500000
 };
 
-static const struct allowance allowance = {40 * NS_PER_MS, 80 * NS_PER_MS, 40 * NS_PER_MS, 0, 0};
+static const struct allowance allowance = {
+    .first_ns = 40 * NS_PER_MS, .overdraft_ns = 80 * NS_PER_MS, .ns_per_second = 40 * NS_PER_MS};
 
 struct timeline {
     struct schedule schedule;
@@ -27,20 +29,24 @@ static struct timeline start_run(void)
     return run;
 }
 
+static void pass_millisecond(struct timeline *run, uint64_t accesses, uint64_t fill_bytes)
+{
+    run->now.ns += NS_PER_MS;
+    if (run->schedule.stage != STAGE_SKIPPING) {
+        run->now.work.accesses += accesses;
+        run->now.work.fill_bytes += fill_bytes;
+        run->now.work.window_ns += accesses ? NS_PER_MS : 0;
+    }
+    schedule_advance(&run->schedule, run->now);
+}
+
 /* Returns how many milliseconds the current stage lasts. */
 static unsigned finish_stage(struct timeline *run, uint64_t accesses_per_ms,
                              uint64_t fill_bytes_per_ms)
 {
     unsigned ms = 0;
-    for (enum stage stage = run->schedule.stage; run->schedule.stage == stage; ms++) {
-        run->now.ns += NS_PER_MS;
-        if (stage != STAGE_SKIPPING) {
-            run->now.work.accesses += accesses_per_ms;
-            run->now.work.fill_bytes += fill_bytes_per_ms;
-            run->now.work.window_ns += accesses_per_ms ? NS_PER_MS : 0;
-        }
-        schedule_advance(&run->schedule, run->now);
-    }
+    for (enum stage stage = run->schedule.stage; run->schedule.stage == stage; ms++)
+        pass_millisecond(run, accesses_per_ms, fill_bytes_per_ms);
     return ms;
 }
 
@@ -147,13 +153,59 @@ TEST(a_gap_ends_when_traffic_turns_uncertain_but_not_while_a_budget_is_spent)
     run.now.ns += 500 * NS_PER_MS;
     schedule_advance(&run.schedule, run.now);
     assert_int_equal(run.schedule.stage, STAGE_SKIPPING);
-    run.schedule.is_uncertain = run.schedule.is_barred = true;
+    run.schedule.is_uncertain = run.schedule.funds.bar_brief = true;
     schedule_advance(&run.schedule, run.now);
     schedule_ask(&run.schedule, FOR_FIRST_CALL, run.now);
     assert_int_equal(run.schedule.stage, STAGE_SKIPPING);
-    run.schedule.is_barred = false;
+    run.schedule.funds.bar_brief = false;
     schedule_advance(&run.schedule, run.now);
     assert_int_equal(run.schedule.stage, STAGE_WARMING);
+}
+
+/* At the start of the second window, which is one for uncertain traffic, after a minute. */
+static struct timeline start_rounds(void)
+{
+    struct timeline run = start_run();
+    finish_stage(&run, ACCESSES_PER_MS, 0);
+    finish_stage(&run, ACCESSES_PER_MS, 0);
+    run.now.ns += 60 * NS_PER_SECOND;
+    run.schedule.is_uncertain = run.schedule.is_in_round = true;
+    finish_stage(&run, ACCESSES_PER_MS, 0);
+    return run;
+}
+
+TEST(a_lull_in_the_misses_ends_no_stage_before_the_round_is_over)
+{
+    struct timeline run = start_rounds();
+    for (enum stage stage = STAGE_WARMING; stage < STAGE_SKIPPING; stage++) {
+        run.schedule.is_in_round = true;
+        for (int ms = 0; ms < 50; ms++)
+            pass_millisecond(&run, ACCESSES_PER_MS, 0);
+        assert_int_equal(run.schedule.stage, stage);
+        run.schedule.is_in_round = false;
+        assert_in_range(finish_stage(&run, ACCESSES_PER_MS, 0), 1, 10);
+    }
+}
+
+TEST(a_turnover_of_the_llc_ends_warming_in_the_midst_of_a_round)
+{
+    struct timeline run = start_rounds();
+    assert_in_range(finish_stage(&run, ACCESSES_PER_MS, LLC_BYTES / 20), 21, 26);
+    assert_true(run.schedule.is_primed);
+}
+
+TEST(windows_that_cannot_finish_a_round_grow_longer_and_stay_within_the_allowance)
+{
+    struct timeline run = start_rounds();
+    unsigned longest_ms = 0;
+    while (run.now.ns < 1200 * NS_PER_SECOND) {
+        unsigned ms = finish_stage(&run, ACCESSES_PER_MS, 0);
+        ms += finish_stage(&run, ACCESSES_PER_MS, 0);
+        longest_ms = MAX(longest_ms, ms);
+        assert_true(run.now.work.window_ns < (run.now.ns - NS_PER_SECOND) / 24);
+        finish_stage(&run, ACCESSES_PER_MS, 0);
+    }
+    assert_in_range(longest_ms, 2000, 4600);
 }
 
 TEST(new_work_gets_only_a_brief_window_once_the_allowance_is_overdrawn)
@@ -375,6 +427,10 @@ int main(void)
         cmocka_unit_test(the_share_of_time_in_windows_is_bounded_however_long_they_are),
         cmocka_unit_test(traffic_that_is_certain_is_only_checked_now_and_then),
         cmocka_unit_test(a_gap_ends_when_traffic_turns_uncertain_but_not_while_a_budget_is_spent),
+        cmocka_unit_test(a_lull_in_the_misses_ends_no_stage_before_the_round_is_over),
+        cmocka_unit_test(a_turnover_of_the_llc_ends_warming_in_the_midst_of_a_round),
+        cmocka_unit_test(
+            windows_that_cannot_finish_a_round_grow_longer_and_stay_within_the_allowance),
         cmocka_unit_test(new_work_gets_only_a_brief_window_once_the_allowance_is_overdrawn),
         cmocka_unit_test(the_windows_of_ranks_start_on_one_grid),
         cmocka_unit_test(a_brief_window_measures_a_little_if_its_misses_die_out),

@@ -290,9 +290,12 @@ bool code_area_has_service_at(const struct code_area *area, uintptr_t address)
 {
     const struct module *module = area->module;
     const char *name = module && module->is_runtime ? module_export_at(module, address) : NULL;
-    for (size_t i = 0; name && i < ARRAY_LENGTH(services); i++)
-        if (strncmp(name, services[i], strlen(services[i])) == 0)
-            return has_met_service = true;
+    for (size_t i = 0; name && i < ARRAY_LENGTH(services); i++) {
+        if (strncmp(name, services[i], strlen(services[i])) == 0) {
+            has_met_service = true;
+            return true;
+        }
+    }
     return false;
 }
 

@@ -12,8 +12,10 @@
 
 enum {
     PRICE_BITS = 16,
-    /* Real code has idle slots that the probes lack, and pays about this part of their prices. */
+    /* Added work may hide in the core's idle slots, or take its full share of the time. */
     PAID_ONE_IN = 2,
+    /* Code that is so many times slower than the probes is waiting, for memory or for itself. */
+    WAITING_FACTOR = 3,
 };
 
 /* In nanoseconds, shifted left by PRICE_BITS. */
@@ -54,20 +56,26 @@ void prices_set(const struct probe_run runs[COST_KINDS], uint64_t span_ns)
         prices.tenth[kind] = MAX(prices.tenth[kind], prices.instruction / 10);
 }
 
-/* Code that waits, for memory or for its own results, hides the more of it the longer it waits. */
-uint64_t prices_cost_ns(const struct counting_load *load)
+/* A share of the time, since what slows the program's instructions slows the added ones too: a busy
+ * SMT sibling, a lower clock, or code that outgrows the front end. */
+static uint64_t likely_cost_ns(const struct counting_load *load)
 {
-    uint64_t cost_ns = full_cost_ns(load) / PAID_ONE_IN;
-    uint64_t busy_ns = cost_ns + at_price(load->instructions, prices.instruction);
-    if (busy_ns < load->ns)
-        cost_ns = in_proportion(cost_ns, busy_ns, load->ns);
-    return MIN(MIN(cost_ns, load->ns / 2) + at_price(load->spans, prices.span), load->ns);
+    uint64_t added_ns = full_cost_ns(load);
+    uint64_t all_ns = added_ns + at_price(load->instructions, prices.instruction);
+    return in_proportion(load->ns, added_ns, all_ns) / PAID_ONE_IN;
 }
 
-/* Added work may hide altogether, or cost its full price. */
+/* Code that waits hides the more of it the longer it waits. */
+uint64_t prices_cost_ns(const struct counting_load *load)
+{
+    uint64_t busy_ns = WAITING_FACTOR * at_price(load->instructions, prices.instruction);
+    uint64_t cost_ns = in_proportion(likely_cost_ns(load), MIN(busy_ns, load->ns), load->ns);
+    return MIN(cost_ns + at_price(load->spans, prices.span), load->ns);
+}
+
 uint64_t prices_margin_ns(const struct counting_load *load)
 {
-    return MIN(full_cost_ns(load) / PAID_ONE_IN + at_price(load->spans, prices.span), load->ns / 2);
+    return MIN(likely_cost_ns(load) / 2 + at_price(load->spans, prices.span), load->ns);
 }
 
 /* The meter. */

@@ -409,12 +409,15 @@ static uint64_t cost_of_lookups(uint64_t lookup_ns, uint64_t program_ns)
 
 TEST(the_cost_of_counting_follows_the_machine_and_hides_in_code_that_waits)
 {
-    assert_within((double)cost_of_lookups(20, 110000), 10000, 10);
-    assert_within((double)cost_of_lookups(80, 140000), 40000, 10);
-    assert_within((double)cost_of_lookups(80, 1400000), 4000, 10);
+    /* Half of the look-ups' share of the work: a sixth, and four ninths. */
+    assert_within((double)cost_of_lookups(20, 120000), 10000, 10);
+    assert_within((double)cost_of_lookups(80, 180000), 40000, 10);
+    assert_within((double)cost_of_lookups(80, 270000), 60000, 10);
+    /* No more than at three times the probes' pace, however long the code waits. */
+    assert_within((double)cost_of_lookups(80, 1800000), 66667, 10);
     const struct counting_load waiting = {
-        .ns = 1400000, .instructions = 100000, .added_tenths[COST_CALL] = 100000};
-    assert_within((double)prices_margin_ns(&waiting), 40000, 10);
+        .ns = 1800000, .instructions = 100000, .added_tenths[COST_CALL] = 100000};
+    assert_within((double)prices_margin_ns(&waiting), 200000, 10);
 }
 
 int main(void)

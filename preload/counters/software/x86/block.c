@@ -265,12 +265,13 @@ bool branchy_loop_find(struct branchy_loop *loop, uintptr_t head, uintptr_t end,
 
 /* What counting a block costs. */
 
-/* Only their ratios within a kind matter. */
+/* In tenths of an instruction, as real code pays for them. A look-up seems cheap because it always
+ * comes with a counter. */
 static const struct {
     unsigned counter, careful_counter, trip_register, loop_entry, mask;
     /* The program's own indirect jump already waits for a slow prediction; its return does not. */
     unsigned jump_lookup, return_lookup;
-} tenths = {28, 50, 3, 50, 50, 80, 130};
+} tenths = {56, 100, 6, 25, 100, 30, 45};
 
 /* Reading the stamp, or else spilling and comparing, and a cycle for each word of the code. */
 unsigned checking_cost(const struct block *block, bool compares_each_time)

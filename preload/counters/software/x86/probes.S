@@ -25,7 +25,7 @@ BEGIN probe_loops
 1:  xor %eax, %eax
 2:  SOME_WORK
     add $1, %rax
-    cmp $4, %rax
+    cmp $12, %rax
     jne 2b
     dec %rdi
     jnz 1b

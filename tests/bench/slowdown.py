@@ -34,9 +34,8 @@ def percent_off(value, expected):
 def measure(kernel, level, calls):
     trial_steps = 1 if calls == "once" else 300
     command = [PROGRAMS / f"kernels-{level}", kernel, calls]
-    command.append(
-        max(1, round(SECONDS * trial_steps / printed_number(run([*command, trial_steps]))))
-    )
+    trial_seconds = min(printed_number(run([*command, trial_steps])) for _ in range(3))
+    command.append(max(1, round(SECONDS * trial_steps / trial_seconds)))
     slowdowns, time_errors, reports = [], [], []
     for _ in range(PAIRS):
         native = printed_number(run(command))

@@ -586,7 +586,8 @@ static void choose_targets(unsigned scopes)
             awaited.targets[count++].accesses = accesses;
         }
     }
-    awaited.count = count;
+    /* One alone has no others to wait for. */
+    awaited.count = count > 1 ? count : 0;
 }
 
 static void conclude_region(struct region_sum *region, bool in_detail)

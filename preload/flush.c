@@ -22,6 +22,7 @@
  * reserve. Every later burst takes a part of what is left of that, so it lasts for ever. */
 enum {
     START_ONE_IN = 8,
+    BUDGETED_START_ONE_IN = 64, /* packing them takes time too */
     RESERVE_ONE_IN = 16,
     BURST_ONE_IN = 32,
     GAPS_IN_AGE = 4,
@@ -63,9 +64,10 @@ static int sequence_open(void)
     sequence = memory_map(sizeof *sequence);
     if (!sequence)
         return -ENOMEM;
+    unsigned start_one_in = settings.budget_ns_per_second ? BUDGETED_START_ONE_IN : START_ONE_IN;
     for (unsigned kind = 0; kind < TRACE_GAP_KINDS; kind++) {
         event_budgets[kind].gap_start_ns = 0;
-        event_budgets[kind].bytes = (int64_t)(trace_file_spare_allowance() / START_ONE_IN);
+        event_budgets[kind].bytes = (int64_t)(trace_file_spare_allowance() / start_one_in);
         sequence->quotas[kind].reserve_bytes =
             (int64_t)(trace_file_spare_allowance() / RESERVE_ONE_IN);
     }

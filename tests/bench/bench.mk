@@ -6,8 +6,8 @@
 BENCH_BUILD := $(BUILD)/tests/bench
 BENCH_FLAGS = -g -Wall -Wextra $(if $(WERROR),-Werror) -fopenmp
 CONDA := $(abspath $(BENCH_BUILD))/conda
-BENCH_PARTS := slowdown.py programs.py cachegrind.py fixed_costs.py threads.py large_code.py \
-	long_runs.py whole.sh broadwell.py report_speed.sh plan.sh roofs.sh
+BENCH_PARTS := slowdown.py programs.py generated_code.py cachegrind.py fixed_costs.py threads.py \
+	large_code.py long_runs.py whole.sh broadwell.py report_speed.sh plan.sh roofs.sh
 
 $(BENCH_BUILD)/kernels-O2: BENCH_OPTIMISATION := -O2
 $(BENCH_BUILD)/kernels-O3: BENCH_OPTIMISATION := -O3 -march=native
@@ -27,9 +27,9 @@ $(BENCH_BUILD)/calls: tests/bench/calls.cpp
 	@mkdir -p $(@D)
 	g++ $(BENCH_FLAGS) -O2 -o $@ $<
 
-$(CONDA)/bin/lmp:
+$(CONDA)/bin/numba:
 	micromamba create --yes --quiet --prefix $(CONDA) --channel conda-forge \
-		'lammps=*=cpu*nompi*' pytorch-cpu
+		'lammps=*=cpu*nompi*' pytorch-cpu numba
 
 $(BENCH_BUILD)/week: $(BUILD)/command/tests/bench/week.o $(BUILD)/library.a
 	@mkdir -p $(@D)
@@ -39,7 +39,7 @@ $(BENCH_BUILD)/week: $(BUILD)/command/tests/bench/week.o $(BUILD)/library.a
 bench-programs: $(addprefix $(BENCH_BUILD)/,kernels-O2 kernels-O3 empty-gcc empty-clang stencils week \
 	calls)
 
-bench: $(if $(LIST),,$(if $(filter programs.py,$(BENCH_PARTS)),$(CONDA)/bin/lmp))
+bench: $(if $(LIST),,$(if $(filter programs.py generated_code.py,$(BENCH_PARTS)),$(CONDA)/bin/numba))
 	@scripts/install-packages.sh build test bench apps
 	@+$(AGAIN) all test-programs bench-programs
 	@export BUILD="$(abspath $(BUILD))" DATA='$(DATA)' CONDA='$(CONDA)' PYTHONDONTWRITEBYTECODE=1; \

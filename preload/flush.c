@@ -286,6 +286,7 @@ static const uint64_t leaving_ns = 10 * NS_PER_SECOND;
 
 enum {
     PASS_ONE_IN = 200, /* the part of a core that passes may take */
+    BUDGETED_PASS_ONE_IN = 2000,
     /* Totals that later ones have replaced are not worth a rewrite below this. */
     IDLE_BYTES = 1 << 20,
     IDLE_BYTES_WHEN_CROWDED = 16 << 10,
@@ -436,7 +437,8 @@ static void flush_totals(struct flush *flush)
     sums_write_unions(flush->scopes, flush->anew);
     flush_progress(flush);
     flush_profile(flush);
-    uint64_t fair_ns = PASS_ONE_IN * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+    uint64_t fair_ns = (settings.budget_ns_per_second ? BUDGETED_PASS_ONE_IN : PASS_ONE_IN) *
+                       (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
     flushed->pass_interval_ns = MIN(MAX(fair_ns, least_pass_interval_ns), most_pass_interval_ns);
 }
 

@@ -151,7 +151,7 @@ enum {
     /* In a virtual machine a sample can cost so much, and there are fewer unless asked for. */
     SAMPLE_NS = 30000,
     DEFAULT_PERIODS = 3,
-    BUDGET_ONE_IN = 8, /* what one thread's samples may take of a budget */
+    BUDGET_ONE_IN = 12, /* what one thread's samples may take of a budget */
 };
 
 atomic_bool lines_are_sampled;

@@ -305,9 +305,9 @@ static const uint64_t shortest_burst_ns = 8 * NS_PER_MS;
 enum {
     /* Of the budget. The rest is for the hooks, the samples, the trace, and what the model of the
      * cost misses. */
-    SPENT_PERCENT = 70,
-    WINDOWS_PERCENT = 50,
-    COUNTING_PERCENT = 12,
+    SPENT_PERCENT = 55,
+    WINDOWS_PERCENT = 40,
+    COUNTING_PERCENT = 10,
     BRIEF_WINDOWS_PERCENT = 10, /* of the advance */
     /* The rest of the advance comes so many times faster than the run goes. */
     ADVANCE_PACE = 4,

@@ -199,7 +199,7 @@ TEST(the_advance_is_saved_for_one_long_window_and_stays_within_the_budget_for_tw
     for (uint64_t seconds = 4; seconds <= 20; seconds++) {
         funds = budget_review(&start_up, seconds * NS_PER_SECOND);
         assert_false(funds.bar_brief);
-        assert_in_range(funds.spare_ns / NS_PER_MS, 200, 300);
+        assert_in_range(funds.spare_ns / NS_PER_MS, 150, 250);
     }
 }
 

@@ -307,7 +307,7 @@ enum {
      * cost misses. */
     SPENT_PERCENT = 55,
     WINDOWS_PERCENT = 40,
-    COUNTING_PERCENT = 10,
+    COUNTING_PERCENT = 12,
     BRIEF_WINDOWS_PERCENT = 10, /* of the advance */
     /* The rest of the advance comes so many times faster than the run goes. */
     ADVANCE_PACE = 4,

@@ -269,11 +269,8 @@ static void advance_window(struct schedule *schedule, struct moment now)
     bool is_brief = is_warming && must_save && has_enough && accesses >= BRIEF_ACCESSES &&
                     accesses_since(schedule->halfway, now) >= LEAST_CHECK_ACCESSES;
     bool gives_up = overdue || accesses >= MAX(patience(schedule, now), LEAST_STAGE_ACCESSES);
-    watch_llc(schedule, now);
-    if (awaits_round(schedule, now)) {
-        check_later(schedule, now);
-    } else if (is_warming && !is_barred(schedule) &&
-               (gives_up || schedule->was_cut_short || is_warm(schedule, now))) {
+    if (is_warming && !is_barred(schedule) &&
+        (gives_up || schedule->was_cut_short || is_warm(schedule, now))) {
         uint64_t length = schedule->is_primed ? accesses : accesses / 2;
         enter(schedule, STAGE_MEASURING, now,
               MAX(must_save ? accesses / 8 : length, BRIEF_ACCESSES));
@@ -289,10 +286,15 @@ static void advance_window(struct schedule *schedule, struct moment now)
 
 void schedule_advance(struct schedule *schedule, struct moment now)
 {
-    if (schedule->stage == STAGE_SKIPPING)
+    if (schedule->stage == STAGE_SKIPPING) {
         advance_gap(schedule, now);
-    else if (now.ns >= schedule->next_check_ns)
-        advance_window(schedule, now);
+    } else if (now.ns >= schedule->next_check_ns) {
+        watch_llc(schedule, now);
+        if (awaits_round(schedule, now))
+            check_later(schedule, now);
+        else
+            advance_window(schedule, now);
+    }
 }
 
 /* The budget. */

@@ -177,7 +177,7 @@ static const size_t address_space_needed = 128 << 20;
 static const struct allowance usual_allowance = {
     .first_ns = 40 * NS_PER_MS,
     .overdraft_ns = 80 * NS_PER_MS,
-    .ns_per_second = 40 * NS_PER_MS,
+    .ns_per_second = 30 * NS_PER_MS,
     .youth_ns = 5 * NS_PER_SECOND,
 };
 

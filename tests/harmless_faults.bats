@@ -63,7 +63,8 @@ run_beside_planted() {
     seen team_adds_up 2 4000
     local contained=(unshare --map-root-user --pid --fork --mount-proc)
     "${contained[@]}" true || skip "cannot make a namespace"
-    harmless "${contained[@]}" @/hazards lives_on 15
+    # libomp registers under its process number in /dev/shm, and all these runs have the same.
+    KMP_DUPLICATE_LIB_OK=TRUE harmless "${contained[@]}" @/hazards lives_on 15
     seen team_adds_up 2 4000
 }
 

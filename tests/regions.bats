@@ -251,10 +251,12 @@ check_tasks() {
         UCPROF_COUNTERS=none profile "$PROGRAMS/$compiler/constructs" one_long_call_among_brief_ones
         region_has one_long_call_among_brief_ones '.calls == 20000
             and .per_thread[1].busy_seconds >= 0.1 and .seconds >= .per_thread[1].busy_seconds'
-        # The first thread has only brief spans, of a nanosecond at the least.
+        # The first thread has only brief spans, of a nanosecond at the least. libgomp's wait is
+        # among them unless samples tell it from tasks.
         region_has one_long_call_among_brief_ones '.per_thread[0].busy_seconds >= 20000e-9
-            and .per_thread[0].busy_seconds < .seconds - 0.1'
+            and (.per_thread[0].busy_seconds < .seconds - 0.1 or .wait_share == null)'
     done
+    region_has one_long_call_among_brief_ones '.wait_share > 0'
 }
 
 @test "a spinning runtime adds no work, and waiting is not scaled away" {
